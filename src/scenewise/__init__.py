@@ -1,0 +1,1 @@
+"""Object detection that uses the whole scene."""

@@ -1,0 +1,1 @@
+"""Experts: each learns one kind of context, and gives evidence for each candidate box."""

@@ -1,0 +1,62 @@
+"""What a detector found in an image."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scenewise.arrays import Bools, Floats, Ints
+from scenewise.boxes import as_boxes
+from scenewise.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Detections:
+    """Scored boxes in one image: `xyxy` (n, 4) in pixels, `scores` (n,), and `class_ids` (n,) into `classes`."""
+
+    xyxy: Floats
+    scores: Floats
+    class_ids: Ints
+    classes: tuple[str, ...]
+
+    def __init__(self, xyxy: ArrayLike, scores: ArrayLike, class_ids: ArrayLike, classes: tuple[str, ...]) -> None:
+        object.__setattr__(self, "xyxy", as_boxes(xyxy))
+        object.__setattr__(self, "scores", np.asarray(scores, dtype=np.float64))
+        object.__setattr__(self, "class_ids", np.asarray(class_ids, dtype=np.int64))
+        object.__setattr__(self, "classes", tuple(classes))
+        if self.scores.shape != (len(self),) or self.class_ids.shape != (len(self),):
+            raise InputError(f"{len(self)} boxes need as many scores and classes")
+        if not np.isfinite(self.scores).all():
+            raise InputError("a score is not a finite number")
+        if ((self.class_ids < 0) | (self.class_ids >= len(self.classes))).any():
+            raise InputError(f"a class index is outside the {len(self.classes)} classes")
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    def __getitem__(self, keep: Ints | Bools | slice) -> "Detections":
+        """Return the boxes picked by a mask, an array of positions or a slice."""
+        return Detections(self.xyxy[keep], self.scores[keep], self.class_ids[keep], self.classes)
+
+    @property
+    def labels(self) -> list[str]:
+        """The class name of each box."""
+        return [self.classes[index] for index in self.class_ids]
+
+    def with_scores(self, scores: Floats) -> "Detections":
+        """Return the same boxes, in the same order, with other scores."""
+        return replace(self, scores=scores)
+
+    def best_first(self) -> "Detections":
+        """Return the boxes by falling score; ties keep their order."""
+        return self[np.argsort(-self.scores, kind="stable")]
+
+
+@dataclass(frozen=True, eq=False)
+class ImageResult:
+    """The detections in one image, whose `name` is its path relative to the input folder, with forward slashes."""
+
+    name: str
+    width: int
+    height: int
+    detections: Detections

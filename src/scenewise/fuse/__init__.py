@@ -1,0 +1,1 @@
+"""Fusion: from a score and evidence to one calibrated probability."""

@@ -1,0 +1,1 @@
+"""Files in and out: images, label formats, predictions and the model archive."""
