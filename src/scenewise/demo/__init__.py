@@ -1,0 +1,1 @@
+"""Rendered scenes in which only context tells what a shape is, so that a first run needs no data."""
