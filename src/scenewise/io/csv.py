@@ -1,0 +1,136 @@
+"""TensorFlow-style CSV: one file for each split, with a row for each box."""
+
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from scenewise.dataset import Dataset, Labels
+from scenewise.errors import InputError
+from scenewise.io.finder import ImageFinder
+from scenewise.io.folders import natural_key
+from scenewise.io.images import is_image_name
+from scenewise.io.names import clean_name
+from scenewise.io.records import Record, Splits, assemble, locate
+from scenewise.io.splits import split_named, split_per_file
+from scenewise.io.text import at, number, read_bytes, read_text
+
+# The customary columns in their customary order, each with its other names.
+_COLUMNS = {
+    "filename": ("file", "image", "imagename", "imagepath", "filepath", "path"),
+    "width": ("imagewidth",),
+    "height": ("imageheight",),
+    "class": ("label", "classname", "labelname", "category"),
+    "xmin": ("x1",),
+    "ymin": ("y1",),
+    "xmax": ("x2",),
+    "ymax": ("y2",),
+}
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_Lines = list[tuple[int, list[str]]]
+
+
+class _Row(NamedTuple):
+    image: str
+    size: tuple[int, int]
+    label: str
+    edges: list[float]
+
+
+def find_splits(path: Path, files: Sequence[Path]) -> Splits:
+    """Return a reader for the table that was named, or for each table of boxes in the folder."""
+    found = [file for file in files if file.suffix.lower() in (".csv", ".tsv")]
+    if path.is_file():
+        return {"": partial(_read, path, found)} if found else {}
+    found = [file for file in found if re.search(rb"(?i)\b(x.?min|x1)\b", read_bytes(file, 4000))]
+    return {name: partial(_read, file, found) for name, file in split_per_file(path, found).items()}
+
+
+def _read(path: Path, everything: Sequence[Path], finder: ImageFinder) -> Dataset:
+    rows = _rows(path)
+    names = {row.label for row in rows}
+    for other in set(everything) - {path}:  # so that every split has the same classes
+        with suppress(InputError):
+            names.update(row.label for row in _rows(other))
+    classes = sorted(names - {""}, key=natural_key)
+    by_image = defaultdict(list)
+    for row in rows:
+        by_image[row.image].append(row)
+    records = []
+    for image, own in by_image.items():
+        boxes = [row for row in own if row.label]
+        labels = Labels([row.edges for row in boxes], [classes.index(row.label) for row in boxes])
+        records.append(Record(path, image, labels, own[0].size))
+    return assemble(classes, locate(records, finder, split_named(path.stem, path.parent.name)))
+
+
+def _rows(path: Path) -> list[_Row]:
+    text = read_text(path)
+    with at(path):
+        lines = max((_split(text, separator) for separator in ",;\t"), key=_recognised)
+        header, lines = _header(lines)
+    columns = _columns(header)
+    rows = []
+    for line, cells in lines:
+        if cells != header:  # files that were joined repeat their header
+            with at(f"{path}, line {line}"):
+                if any(cells[len(header) :]):
+                    raise InputError(f"{len(cells)} values for {len(header)} columns")
+                rows.append(_row({name: "".join(cells[index : index + 1]) for name, index in columns.items()}))
+    if 0 < max((edge for row in rows for edge in row.edges), default=0) <= 1:
+        raise InputError(f"{path}: every corner is at most 1; they must be pixels, not fractions")
+    return rows
+
+
+def _split(text: str, separator: str) -> _Lines:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    try:
+        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise InputError(f"line {reader.line_num}: {error}") from error
+    return [(line, cells) for line, cells in lines if any(cells)]
+
+
+def _columns(header: Sequence[str]) -> dict[str, int]:
+    words = [re.sub(r"[^a-z0-9]", "", cell.lower()) for cell in header]
+    found = {name: [words.index(word) for word in (name, *more) if word in words] for name, more in _COLUMNS.items()}
+    return {name: places[0] for name, places in found.items() if places}
+
+
+def _recognised(lines: _Lines) -> tuple[int, int]:
+    return max(((len(_columns(cells)), len(cells)) for _, cells in lines[:20]), default=(0, 0))
+
+
+def _header(lines: _Lines) -> tuple[list[str], _Lines]:
+    """Return the header, which can stand under a title or be absent, and the lines after it."""
+    if not lines:
+        raise InputError("the file is empty")
+    start = max(range(len(lines[:20])), key=lambda start: _recognised(lines[start : start + 1]))
+    header = lines[start][1]
+    # With no header, only the class's place among the numbers tells this layout from its lookalikes.
+    if len(header) == len(_COLUMNS) and is_image_name(header[0]) and re.search(r"[^\d.,]", header[3]):
+        return list(_COLUMNS), [(line, cells) for line, cells in lines if len(cells) > 1]
+    if missing := [name for name in ("filename", "class", *_CORNERS) if name not in _columns(header)]:
+        raise InputError(
+            f"not a format scenewise reads: no column {', '.join(missing)}; the columns are {', '.join(header):.300}"
+        )
+    return header, lines[start + 1 :]
+
+
+def _row(cells: dict[str, str]) -> _Row:
+    if not cells["filename"]:
+        raise InputError("filename is missing")
+    width, height = (round(number(cells.get(side) or "0", side)) for side in ("width", "height"))
+    edges = []
+    if any(cells[name] for name in ("class", *_CORNERS)):  # a row without them is an image with no objects
+        edges = [number(cells[name], name) for name in _CORNERS]
+        if not cells["class"]:
+            raise InputError("class is missing")
+        if edges[2] < edges[0] or edges[3] < edges[1]:
+            raise InputError("xmax or ymax is less than xmin or ymin; they are the far corner, not a width and height")
+    return _Row(clean_name(cells["filename"]), (width, height), cells["class"], edges)

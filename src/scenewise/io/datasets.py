@@ -1,0 +1,66 @@
+"""Reading a labelled data set without being told its format."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from scenewise.dataset import Dataset
+from scenewise.errors import InputError
+from scenewise.io import coco, csv, voc, yolo
+from scenewise.io.finder import ImageFinder
+from scenewise.io.folders import absolute, list_files
+from scenewise.io.records import Splits
+from scenewise.io.splits import choose_split, split_named
+
+FORMATS: dict[str, Callable[[Path, Sequence[Path]], Splits]] = {
+    "COCO": coco.find_splits,
+    "VOC": voc.find_splits,
+    "YOLO": yolo.find_splits,
+    "CSV": csv.find_splits,
+}
+"""Each format's function takes the path that the user named and the files at or under it."""
+
+
+def read_dataset(
+    path: str | os.PathLike[str],
+    split: str | None = None,
+    *,
+    images: str | os.PathLike[str] | None = None,
+    default_split: Literal["train", "val"] = "train",
+) -> Dataset:
+    """Read one split of a label file or a data set's folder. Only the images' headers are opened.
+
+    Without `split`, a set with several gives `default_split` and any other is used whole. `images` is the folder
+    of images, for when they are not in a customary place near the labels.
+    """
+    place, folder = absolute(path), None if images is None else absolute(images)
+    if folder and not os.path.isdir(folder):  # noqa: PTH112, which unlike Path.is_dir never raises
+        raise InputError(f"{images}: no such folder of images")
+    try:
+        splits, notes = _recognise(place)
+        chosen = choose_split(place, splits, split, default_split)
+        dataset = splits[chosen](ImageFinder(folder))
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: cannot read: {error.strerror}") from error
+    if dataset.skipped and not any(sample.path or len(sample.labels) for sample in dataset.samples):
+        raise InputError(f"{path}: no image can be used (--images says where they are): {dataset.skipped[0]}")
+    if not dataset.samples:
+        raise InputError(f"{path} lists no images" + (f" in the split {chosen}" if chosen else ""))
+    if split is None and split_named(chosen) not in ("", default_split, split_named(place.name)):
+        notes.append(f"{path} has only the split {chosen}, which is used whole")
+    return replace(dataset, notes=(*notes, *dataset.notes))
+
+
+def _recognise(path: Path) -> tuple[Splits, list[str]]:
+    """Return the splits of the format found there. Of several, the one with the most splits is the set itself."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    files = list_files(path) if path.is_dir() else [path]
+    found = {name: splits for name, find_splits in FORMATS.items() if (splits := find_splits(path, files))}
+    if not found:
+        raise InputError(f"{path}: not a format scenewise reads; it reads labels as {', '.join(FORMATS)}")
+    best = max(found, key=lambda name: len(found[name]))
+    others = " and ".join(name for name in found if name != best)
+    return found[best], [f"{path} is read as {best}; its {others} labels are not used"] if others else []

@@ -1,0 +1,51 @@
+"""Matching image names that were written on other machines, from other folders or without an extension."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import islice
+
+from scenewise.io.images import is_image_name
+
+
+def clean_name(name: object) -> str:
+    """Return a path from a label file trimmed, with forward slashes."""
+    return str(name).strip().replace("\\", "/").removeprefix("./")
+
+
+def image_stem(name: str) -> str:
+    """Return the base name without an image's extension. Any other dot is part of the name."""
+    base = name.rpartition("/")[2]
+    return base.rpartition(".")[0] if is_image_name(base) else base
+
+
+def examples(names: Iterable[object]) -> str:
+    """Return the first few names, for a message."""
+    first = [str(name) for name in islice(names, 4)]
+    return ", ".join([*first[:3], "..."] if len(first) > 3 else first)
+
+
+class NameIndex:
+    """Finds, among many names, those that can mean the same image as a given one."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = dict.fromkeys(names)
+        self._by_ending: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+        for name in self._names:
+            for ending in _endings(name):
+                self._by_ending[ending].append(name)
+
+    def matches(self, name: str) -> list[str]:
+        """Return the name itself, or else those that share its longest ending. Several mean that it is ambiguous.
+
+        Endings disregard case and how accents are encoded, and as a last resort the extension.
+        """
+        if name in self._names:
+            return [name]
+        return next((self._by_ending[ending] for ending in _endings(name) if ending in self._by_ending), [])
+
+
+def _endings(name: str) -> list[tuple[str, ...]]:
+    *folders, base = unicodedata.normalize("NFC", name).casefold().split("/")
+    lasts = dict.fromkeys([base, image_stem(base)])
+    return [(*folders[start:], last) for start in range(len(folders) + 1) for last in lasts]

@@ -1,0 +1,64 @@
+"""Output files, written whole or not at all."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from scenewise.errors import InputError
+
+
+@contextmanager
+def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a binary file that takes the name `path` if the block ends well, and otherwise leaves no trace."""
+    with _writing(path):
+        if _is_stream(Path(path)):
+            with Path(path).open("wb") as stream:
+                yield stream
+            return
+        target = Path(os.path.realpath(path))  # write through a link, as a plain write would
+        new_folders = [folder for folder in target.parents if not folder.exists()]
+        draft = target.with_name(f".scenewise-{secrets.token_hex(8)}.part")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("xb") as file:
+                yield file
+            if target.is_file():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        except BaseException:
+            with suppress(OSError):
+                draft.unlink(missing_ok=True)
+                for folder in new_folders:
+                    folder.rmdir()
+            raise
+
+
+def check_output(path: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
+    """Raise now, before long work, if `path` is one of the `inputs`, is a folder or cannot be written."""
+    target = Path(path)
+    with _writing(path):
+        if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+            raise InputError(f"{path} is a folder; name the file to write")
+        if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
+            raise InputError(f"{path} is one of the inputs; choose another name for the output")
+        if not _is_stream(target):
+            nearest = next(folder for folder in Path(os.path.realpath(path)).parents if folder.exists())
+            tempfile.TemporaryFile(dir=nearest).close()
+
+
+def _is_stream(path: Path) -> bool:
+    """A device or a pipe, such as /dev/null, is written to but never replaced."""
+    return path.is_char_device() or path.is_fifo()
+
+
+@contextmanager
+def _writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror or error}") from error
