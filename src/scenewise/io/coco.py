@@ -14,7 +14,7 @@ from scenewise.dataset import Dataset, Labels
 from scenewise.errors import InputError
 from scenewise.io.finder import ImageFinder
 from scenewise.io.folders import natural_key
-from scenewise.io.names import clean_name
+from scenewise.io.names import class_name, clean_name
 from scenewise.io.records import Record, Splits, assemble, locate
 from scenewise.io.splits import split_named, split_per_file
 from scenewise.io.text import at, flag, number, read_bytes, read_json
@@ -101,7 +101,7 @@ def stated_size(image: dict[str, Any]) -> tuple[int, int]:
     return width, height
 
 
-def rows_of_each(owners: Ints, count: int) -> list[Ints]:
+def rows_of_each(owners: Ints, count: int) -> Sequence[Ints]:
     """Return, for each of `count` images, the positions of its boxes in file order. Negative owners are left out."""
     order = np.argsort(owners, kind="stable")
     return np.split(order, np.searchsorted(owners[order], np.arange(count + 1)))[1:-1]
@@ -152,10 +152,12 @@ def _categories(value: object, rows: Entries) -> dict[Key, str]:
     """Return class names in the order of their ids, without the parent that Roboflow adds as id 0."""
     declared = by_id(value, "categories")
     written = column(list(declared.values()), "name", "category")
-    names = {key: str(name).strip() for key, name in zip(declared, written, strict=True)}
-    parents = [str(category.get("supercategory")).strip() for key, category in declared.items() if key != 0]
+    names = {key: class_name(name) for key, name in zip(declared, written, strict=True)}
+    parents = [class_name(category.get("supercategory")) for key, category in declared.items() if key != 0]
     if names.get(0) in parents and all(as_key(row.get("category_id")) != 0 for row in rows):
         del names[0]
+    if blank := [key for key, name in names.items() if not name]:
+        raise InputError(f"category {blank[0]!r} has an empty name")
     if repeated := [name for name in names.values() if list(names.values()).count(name) > 1]:
         raise InputError(f"two categories are named {repeated[0]!r}")
     return dict(sorted(names.items(), key=lambda item: natural_key(str(item[0]))))

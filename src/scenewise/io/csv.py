@@ -15,7 +15,7 @@ from scenewise.errors import InputError
 from scenewise.io.finder import ImageFinder
 from scenewise.io.folders import natural_key
 from scenewise.io.images import is_image_name
-from scenewise.io.names import clean_name
+from scenewise.io.names import class_name, clean_name
 from scenewise.io.records import Record, Splits, assemble, locate
 from scenewise.io.splits import split_named, split_per_file
 from scenewise.io.text import at, number, read_bytes, read_text
@@ -32,6 +32,7 @@ _COLUMNS = {
     "ymax": ("y2",),
 }
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_GROUPED = re.compile(r"[1-9]\.\d{3}")
 _Lines = list[tuple[int, list[str]]]
 
 
@@ -72,8 +73,9 @@ def _read(path: Path, everything: Sequence[Path], finder: ImageFinder) -> Datase
 def _rows(path: Path) -> list[_Row]:
     text = read_text(path)
     with at(path):
-        lines = max((_split(text, separator) for separator in ",;\t"), key=_recognised)
-        header, lines = _header(lines)
+        readings = {separator: _split(text, separator) for separator in ",;\t"}
+        separator = max(readings, key=lambda separator: _recognised(readings[separator]))
+        header, lines = _header(readings[separator])
     columns = _columns(header)
     rows = []
     for line, cells in lines:
@@ -81,7 +83,11 @@ def _rows(path: Path) -> list[_Row]:
             with at(f"{path}, line {line}"):
                 if any(cells[len(header) :]):
                     raise InputError(f"{len(cells)} values for {len(header)} columns")
-                rows.append(_row({name: "".join(cells[index : index + 1]) for name, index in columns.items()}))
+                named = {name: "".join(cells[index : index + 1]) for name, index in columns.items()}
+                # Where spreadsheets separate with semicolons, they also group thousands with points.
+                if separator == ";" and (grouped := list(filter(_GROUPED.fullmatch, named.values()))):
+                    raise InputError(f"{grouped[0]!r} can be read in two ways; use a decimal comma and no grouping")
+                rows.append(_row(named))
     if 0 < max((edge for row in rows for edge in row.edges), default=0) <= 1:
         raise InputError(f"{path}: every corner is at most 1; they must be pixels, not fractions")
     return rows
@@ -127,10 +133,11 @@ def _row(cells: dict[str, str]) -> _Row:
         raise InputError("filename is missing")
     width, height = (round(number(cells.get(side) or "0", side)) for side in ("width", "height"))
     edges = []
-    if any(cells[name] for name in ("class", *_CORNERS)):  # a row without them is an image with no objects
+    # A row with only an image's name is an image with no objects.
+    if any(cells[name] for name in ("class", *_CORNERS)) or not is_image_name(cells["filename"]):
         edges = [number(cells[name], name) for name in _CORNERS]
         if not cells["class"]:
             raise InputError("class is missing")
         if edges[2] < edges[0] or edges[3] < edges[1]:
             raise InputError("xmax or ymax is less than xmin or ymin; they are the far corner, not a width and height")
-    return _Row(clean_name(cells["filename"]), (width, height), cells["class"], edges)
+    return _Row(clean_name(cells["filename"]), (width, height), class_name(cells["class"]), edges)

@@ -1,5 +1,6 @@
 """The one image loader: whatever the file holds comes out upright, as 8-bit RGB."""
 
+import io
 import os
 import struct
 from collections.abc import Iterator
@@ -70,7 +71,12 @@ def load_image(source: str | os.PathLike[str] | Image.Image | NDArray[Any]) -> P
         raise InputError(f"an image is a path, a PIL image or a NumPy array, not {type(source).__name__}")
     with _opened(source) as image:
         has_low_bytes = bool(_low_byte_tiles(image))
-        values = _decode(image)
+        try:
+            values = _decode(image)
+        except OSError:
+            if image.format != "JPEG" or (whole := _without_end_marker(Path(source).read_bytes())) is None:
+                raise
+            values = whole
         if has_low_bytes:
             with Image.open(source) as again:
                 again.tile = _low_byte_tiles(again)
@@ -114,7 +120,6 @@ def _blaming(name: object) -> Iterator[None]:
 
 @contextmanager
 def _opened(path: str | os.PathLike[str]) -> Iterator[ImageFile.ImageFile]:
-    # Opened here so that Pillow decodes the file rather than mapping it into memory, where it could change under us.
     with _blaming(path), Path(path).open("rb") as file, Image.open(file) as image:
         if image.width * image.height > MAX_PIXELS:
             raise InputError(f"{image.width} x {image.height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
@@ -145,6 +150,12 @@ def _decode(image: Image.Image) -> NDArray[Any]:
             raise InputError("its values need more than 16 bits")
         values = values.clip(0).astype(np.uint16)
     return (values.swapaxes(0, 1) if swap else values)[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1]
+
+
+def _without_end_marker(jpeg: bytes) -> NDArray[Any] | None:
+    """Return a JPEG's pixels if only its end marker is lost, which is so when they do not depend on what follows."""
+    bare, padded = (_decode(Image.open(io.BytesIO(jpeg + filler + b"\xff\xd9"))) for filler in (b"", b"\xa5" * 256))
+    return bare if np.array_equal(bare, padded) else None
 
 
 def _low_byte_tiles(image: ImageFile.ImageFile) -> list[Any]:

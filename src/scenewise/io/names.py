@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from scenewise.io.images import is_image_name
@@ -11,6 +11,11 @@ from scenewise.io.images import is_image_name
 def clean_name(name: object) -> str:
     """Return a path from a label file trimmed, with forward slashes."""
     return str(name).strip().replace("\\", "/").removeprefix("./")
+
+
+def class_name(name: object) -> str:
+    """Return a class name with its spaces and accents in one form, so that names that look alike are equal."""
+    return " ".join(unicodedata.normalize("NFC", str(name)).replace("\0", "").split())
 
 
 def image_stem(name: str) -> str:
@@ -23,6 +28,11 @@ def examples(names: Iterable[object]) -> str:
     """Return the first few names, for a message."""
     first = [str(name) for name in islice(names, 4)]
     return ", ".join([*first[:3], "..."] if len(first) > 3 else first)
+
+
+def counted(what: str, names: Sequence[object]) -> str:
+    """Return a note that says how many there are of something, with examples."""
+    return f"{what}: {len(names)} ({examples(names)})"
 
 
 class NameIndex:

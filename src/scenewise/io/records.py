@@ -12,7 +12,7 @@ from scenewise.dataset import Dataset, Labels, Sample
 from scenewise.errors import InputError
 from scenewise.io.finder import ImageFinder
 from scenewise.io.images import Header, read_header
-from scenewise.io.names import examples
+from scenewise.io.names import counted, examples
 from scenewise.io.splits import split_named
 
 Splits: TypeAlias = dict[str, Callable[[ImageFinder], Dataset]]
@@ -48,26 +48,27 @@ class Located:
 
 
 def locate(records: Sequence[Record], finder: ImageFinder, split: str) -> list[Located]:
-    """Look for each record's image. An alias counts only if no other record has that image by its own name."""
+    """Look for each record's image, by its name and then by its alias."""
     names = defaultdict(list)
     for record in records:
-        names[record.source.parent].append(record)
-    folders = {
-        labels: finder.folder_for(labels, split_named(split), [name for r in group for name in _names(r)])
-        for labels, group in names.items()
-    }
-    located = [Located(r, folder := folders[r.source.parent], finder.find(folder, r.name)) for r in records]
-    taken = {item.matches[0] for item in located if len(item.matches) == 1}
-    for position, item in enumerate(located):
-        if len(item.matches) != 1 and item.record.alias:
-            free = [path for path in finder.find(item.folder, item.record.alias) if path not in taken]
-            located[position] = replace(item, matches=free or item.matches)
+        names[record.source.parent].extend(_names(record))
+    folders = {labels: finder.folder_for(labels, split_named(split), own) for labels, own in names.items()}
+    located = []
+    for record in records:
+        folder = folders[record.source.parent]
+        found = [finder.find(folder, name) for name in _names(record)]
+        located.append(Located(record, folder, next((matches for matches in found if len(matches) == 1), found[0])))
     return located
+
+
+def image_folders(located: Iterable[Located]) -> list[Path]:
+    """Return the folders in which images were found."""
+    return list(dict.fromkeys(item.folder for item in located if item.matches))
 
 
 def assemble(classes: Sequence[str], located: Sequence[Located], sources: Iterable[Path] = ()) -> Dataset:
     """Return the data set, with sizes from the images' headers and one note for each kind of oddity."""
-    folders = {item.folder for item in located if item.matches}
+    folders = image_folders(located)
     root = Path(os.path.commonpath(folders)) if folders else Path()
     samples: dict[str, Sample] = {}
     skipped = []
@@ -91,7 +92,7 @@ def assemble(classes: Sequence[str], located: Sequence[Located], sources: Iterab
         samples[sample.name] = sample
         for remark in (*record.remarks, *seen):
             remarks[remark].append(sample.name)
-    notes = tuple(f"{remark}: {len(names)} ({examples(names)})" for remark, names in remarks.items())
+    notes = tuple(counted(remark, names) for remark, names in remarks.items())
     read = dict.fromkeys([*sources, *(item.record.source for item in located)])
     return Dataset(tuple(classes), tuple(samples.values()), notes, tuple(skipped), tuple(read))
 

@@ -16,8 +16,8 @@ from scenewise.errors import InputError
 from scenewise.io.finder import ImageFinder
 from scenewise.io.folders import list_files, natural_key
 from scenewise.io.images import list_images
-from scenewise.io.names import NameIndex, clean_name, examples, image_stem
-from scenewise.io.records import Record, Splits, assemble, locate
+from scenewise.io.names import NameIndex, class_name, clean_name, counted, image_stem
+from scenewise.io.records import Record, Splits, assemble, image_folders, locate
 from scenewise.io.splits import split_per_folder
 from scenewise.io.text import at, flag, number, read_bytes, read_lines
 
@@ -76,9 +76,9 @@ def _read(files: Sequence[Path], everything: Sequence[Path], split: str, finder:
     located = locate([_record(file, root, classes) for file, root in documents.items()], finder, split)
     dataset = assemble(classes, located)
     known = {file.stem for file in everything} | {path.stem for item in located for path in item.matches}
-    folders = dict.fromkeys(item.folder for item in located if item.matches)
+    folders = image_folders(located)
     if bare := sorted({path for folder in folders for path in list_images(folder) if path.stem not in known}):
-        note = f"images with no XML file, which are not used: {len(bare)} ({examples(path.name for path in bare)})"
+        note = counted("images with no XML file, which are not used", [path.name for path in bare])
         return replace(dataset, notes=(*dataset.notes, note))
     return dataset
 
@@ -97,7 +97,7 @@ def _parse(file: Path) -> Element:
 
 
 def _class_names(root: Element) -> list[str]:
-    return [item.findtext("name", "").strip() for item in root.findall("object")]
+    return [class_name(item.findtext("name", "")) for item in root.findall("object")]
 
 
 def _record(file: Path, root: Element, classes: list[str]) -> Record:
@@ -119,7 +119,9 @@ def _record(file: Path, root: Element, classes: list[str]) -> Record:
     labels = Labels(boxes, [classes.index(name) for name in names], difficult=difficult)
     stated = clean_name(root.findtext("filename", ""))
     name = stated.rpartition("/")[2] if image_stem(stated) == file.stem else file.stem
-    return Record(file, name, labels, (width, height), "" if stated == name else stated, remarks=tuple(remarks))
+    # A stale <filename> is often the image of the XML file that this one was copied from.
+    alias = "" if (file.parent / f"{image_stem(stated)}{file.suffix}").exists() else stated
+    return Record(file, name, labels, (width, height), alias, remarks=tuple(remarks))
 
 
 def _near_edge(corner: float) -> float:

@@ -13,7 +13,7 @@ from scenewise.io.finder import ImageFinder
 from scenewise.io.folders import list_files
 from scenewise.io.images import is_image_name, list_images
 from scenewise.io.names import clean_name
-from scenewise.io.records import NO_BOXES, Located, Record, Splits, assemble, locate
+from scenewise.io.records import NO_BOXES, Located, Record, Splits, assemble, image_folders, locate
 from scenewise.io.splits import split_named, split_per_folder
 from scenewise.io.text import at, number, read_bytes, read_lines, read_text
 from scenewise.io.yolo_config import Config, find_config, label_path, resolve
@@ -47,8 +47,8 @@ def _label_files(files: Sequence[Path]) -> list[Path]:
 def _read_folder(config: Config, groups: dict[str, list[Path]], split: str, finder: ImageFinder) -> Dataset:
     located = locate([_record(file, config) for file in groups[split]], finder, split)
     elsewhere = {file.stem for name, files in groups.items() if name != split for file in files}
-    for folder in dict.fromkeys(item.folder for item in located if item.matches):
-        shared = not split or split_named(folder.name, folder.parent.name) != split
+    for folder in image_folders(located):
+        shared = not _is_only_for(folder, split)
         located += _unlabelled(
             folder, [p for p in list_images(folder) if not (shared and p.stem in elsewhere)], located
         )
@@ -75,7 +75,15 @@ def _read_entries(config: Config, split: str, finder: ImageFinder) -> Dataset:
         own = locate([_record(file, config) for file in files], finder, split)
         if place.is_dir() and finder.images is None:
             own = [replace(item, folder=place) if item.folder.is_relative_to(place) else item for item in own]
-            own += _unlabelled(place, list_images(place), own)
+            folders = [place]
+        else:  # images that were found elsewhere are swept up only from a folder that is this split's alone
+            folders = [
+                folder
+                for folder in image_folders(own)
+                if _is_only_for(folder, split) or str(folder).lower() == str(place).lower()
+            ]
+        for folder in folders:
+            own += _unlabelled(folder, list_images(folder), own)
         located += own
     return _dataset(config, located, lists)
 
@@ -91,6 +99,10 @@ def _from_list(listing: Path, config: Config, split: str, finder: ImageFinder) -
         label = next((file for file in (label_path(image), image.with_suffix(".txt")) if file.is_file()), None)
         records.append(replace(_record(label, config), name=image.name) if label else _missing(image, image.name))
     return locate(records, finder, split)
+
+
+def _is_only_for(folder: Path, split: str) -> bool:
+    return bool(split) and split_named(folder.name, folder.parent.name) == split
 
 
 def _unlabelled(folder: Path, images: Sequence[Path], located: Sequence[Located]) -> list[Located]:

@@ -11,7 +11,7 @@ import yaml
 from scenewise.errors import InputError
 from scenewise.io.folders import absolute
 from scenewise.io.images import is_image_name
-from scenewise.io.names import clean_name, examples
+from scenewise.io.names import class_name, clean_name, examples
 from scenewise.io.splits import split_named
 from scenewise.io.text import at, read_bytes, read_lines, read_text
 
@@ -97,7 +97,7 @@ def _class_lines(file: Path) -> tuple[str, ...]:
 
 
 def _checked(names: Sequence[Any]) -> tuple[str, ...]:
-    classes = tuple(name.strip() if isinstance(name, str) else "" for name in names)
+    classes = tuple(class_name(name) if isinstance(name, str) else "" for name in names)
     for index, name in enumerate(classes):
         if not name or name in classes[:index]:
             raise InputError(f"two classes are named {name!r}" if name else f"class {index} has no name")

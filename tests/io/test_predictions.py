@@ -1,0 +1,93 @@
+import pytest
+from pycocotools.coco import COCO
+
+from scenewise.dataset import Dataset, Labels, Sample
+from scenewise.detections import Detections, ImageResult
+from scenewise.errors import InputError
+from scenewise.io.predictions import read_predictions, write_predictions
+
+
+def labelled(*names, ids=None, root=None, category_ids=None):
+    keys = ids or [None] * len(names)
+    samples = [Sample(n, root and root / n, 9, 9, Labels([], []), key) for n, key in zip(names, keys, strict=True)]
+    return Dataset(("cat", "dog"), tuple(samples), category_ids=category_ids)
+
+
+def box(image_id, score, category_id=0, **more):
+    return {"image_id": image_id, "category_id": category_id, "bbox": [1, 2, 3, 4], "score": score, **more}
+
+
+def described(*names):
+    return {
+        "images": [{"id": key, "file_name": name} for key, name in enumerate(names)],
+        "categories": [{"id": 0, "name": "Dog"}],
+        "annotations": [box(key, key) for key in range(len(names))],
+    }
+
+
+@pytest.fixture
+def join(make):
+    return lambda content, dataset: read_predictions(make({"found.json": content}) / "found.json", dataset)
+
+
+def scores(joined):
+    return [found.scores.tolist() for found in joined.detections]
+
+
+def test_written_files_open_in_pycocotools_and_read_back_in_order(tmp_path):
+    classes = ("dog", "bird", "cat")
+    found = Detections([[1, 2, 4, 6.5]] * 3, [0.1, 0.5, 1 / 3], [2, 1, 0], classes)
+    results = (ImageResult(name, 9, 9, found[:count]) for name, count in (("b.jpg", 0), ("é/a.jpg", 3)))
+    write_predictions(path := tmp_path / "found.json", classes, results)
+    oracle = COCO(path)
+    assert oracle.imgs[2] == {"id": 2, "file_name": "é/a.jpg", "width": 9, "height": 9}
+    assert oracle.anns[1] == box(2, 0.1, 3, id=1, area=13.5, iscrowd=0) | {"bbox": [1, 2, 3, 4.5]}
+    joined = read_predictions(path, labelled("é/a.jpg", "b.jpg"))
+    assert scores(joined) == [[0.1, 1 / 3], []]
+    assert joined.detections[0].labels == ["cat", "dog"]
+    assert joined.detections[0].xyxy[0].tolist() == [1, 2, 4, 6.5]
+    assert len(joined.notes) == 1 and "bird" in joined.notes[0]
+
+
+def test_names_join_by_their_endings(join, tmp_path):
+    dataset = labelled("x/1.jpg", "y/1.jpg", "2.jpg", "3.jpg", root=tmp_path / "val")
+    joined = join(described("D:\\y\\1.JPG", "x/1.jpg", "train/2.jpg", "val/2.jpg"), dataset)
+    assert scores(joined) == [[1], [0], [3], []]
+    assert joined.detections[0].labels == ["dog"]
+    assert "1 (the predictions have train/2.jpg; the labels have x/1.jpg" in joined.notes[0]
+    assert "1 (3.jpg)" in joined.notes[1]
+
+
+def test_results_lists_join_by_id_or_stem_or_name(join):
+    with_ids = labelled("0007.jpg", "b.jpg", ids=[5, 2**40], category_ids=(3, 0))
+    assert scores(join([box(str(2**40), 0.5), box(5.0, 0.25)], with_ids)) == [[0.25], [0.5]]
+    assert join([box(5, 1)], with_ids).detections[0].labels == ["dog"]
+    assert scores(join([box("b", 0.5), box(7, 0.25)], with_ids)) == [[0.25], [0.5]]
+    assert scores(join([box(5, 0.5, file_name="b.jpg")], with_ids)) == [[], [0.5]]
+    assert join([box("a", 1, 1), box("a", 1, 2)], labelled("a.jpg")).detections[0].labels == ["cat", "dog"]
+
+
+def test_empty_results_are_a_note(join):
+    joined = join([], labelled("a.jpg"))
+    assert scores(joined) == [[]]
+    assert "no boxes" in joined.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (described("1.jpg"), "can be any of x/1.jpg, y/1.jpg"),
+        (described("p/a.jpg", "q/a.jpg"), "can be any of p/a.jpg, q/a.jpg"),
+        (described("a.jpg", "a.jpg"), "twice"),
+        (described("z.jpg"), "none of its 1 images.*z.jpg.*x/1.jpg"),
+        ([box(1, 1)], "can be any of"),
+        ([box("a", 1, 1)], "from 0 or from 1"),
+        ([box("a", 1), box("a", "high")], "annotation 2 has the score"),
+        ([{"image_id": "a", "bbox": [1, 1, 1, 1]}], "labels rather than predictions"),
+        ({"images": []}, "not a format"),
+        ([1], "not a list of objects"),
+    ],
+)
+def test_doubtful_joins_and_faults_are_refused(join, content, message):
+    with pytest.raises(InputError, match=f"found.json: .*{message}"):
+        join(content, labelled("x/1.jpg", "y/1.jpg", "a.jpg"))
