@@ -1,1 +1,55 @@
-"""Object detection that uses the whole scene."""
+"""Object detection that uses the whole scene.
+
+Names are imported on first use, so that `import scenewise` and `scenewise --help` load nothing heavy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from scenewise.dataset import Dataset, Labels, Sample
+    from scenewise.detections import Detections
+    from scenewise.errors import InputError
+    from scenewise.io.datasets import read_dataset
+    from scenewise.io.images import load_image
+    from scenewise.model import Model, load
+    from scenewise.scoring import evaluate
+    from scenewise.training.pipeline import train
+
+__all__ = [
+    "Dataset",
+    "Detections",
+    "InputError",
+    "Labels",
+    "Model",
+    "Sample",
+    "evaluate",
+    "load",
+    "load_image",
+    "read_dataset",
+    "train",
+]
+
+_HOMES = {
+    "Dataset": "dataset",
+    "Detections": "detections",
+    "InputError": "errors",
+    "Labels": "dataset",
+    "Model": "model",
+    "Sample": "dataset",
+    "evaluate": "scoring",
+    "load": "model",
+    "load_image": "io.images",
+    "read_dataset": "io.datasets",
+    "train": "training.pipeline",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'scenewise' has no attribute {name!r}")
+    return getattr(import_module(f"scenewise.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -108,6 +108,21 @@ class Dataset:
         ids = [sample.labels.class_ids[~sample.labels.ignored] for sample in self.samples]
         return np.bincount(np.concatenate([np.zeros(0, dtype=np.int64), *ids]), minlength=len(self.classes))
 
+    def missing(self) -> list[str]:
+        """Return a message for each sample that has no image."""
+        return [f"{sample.name}: the image is missing or cannot be read" for sample in self.samples if not sample.path]
+
+    def files(self) -> list[Path]:
+        """Return every file that the set is made of, which no output may replace."""
+        return [*self.sources, *(sample.path for sample in self.samples if sample.path)]
+
+    def presence(self) -> Floats:
+        """Return 1 where an image has a box of a class and 0 elsewhere, shape (images, classes)."""
+        present = np.zeros((len(self), len(self.classes)))
+        for row, sample in zip(present, self.samples, strict=True):
+            row[sample.labels.class_ids] = 1
+        return present
+
     def with_classes(self, names: Sequence[str]) -> "Dataset":
         """Return every image, with only the boxes of these classes, numbered in the order given."""
         if unknown := [name for name in names if name not in self.classes]:

@@ -1,7 +1,7 @@
 import pytest
 
 from scenewise.errors import InputError
-from scenewise.io.output import check_output, whole_file
+from scenewise.io.output import check_outputs, whole_file
 
 
 def test_a_file_gets_its_exact_name_and_normal_permissions(tmp_path):
@@ -35,7 +35,7 @@ def test_bad_outputs_are_refused_early(make):
         "input/x": "write",
     }.items():
         with pytest.raises(InputError, match=cause):
-            check_output(root / name, [root / "gone", root / "input"])
-    check_output(root / "earlier", [root / "input"])
-    check_output(root / "new/out", [])
+            check_outputs([root / name], [root / "gone", root / "input"])
+    check_outputs([root / "earlier"], [root / "input"])
+    check_outputs([root / "new/out"], [])
     assert len(list(root.iterdir())) == 4

@@ -54,9 +54,8 @@ def _one_input(given: str | os.PathLike[str], split: str | None, images: str | o
     if _is_image(path):
         return Inputs(((path.name, path),))
     dataset = read_dataset(given, split, images=images, default_split="val")
-    absent = [f"{sample.name}: the image is missing or unreadable" for sample in dataset.samples if not sample.path]
     files = tuple((sample.name, sample.path) for sample in dataset.samples if sample.path)
-    return Inputs(files, (*dataset.skipped, *absent), dataset.sources)
+    return Inputs(files, (*dataset.skipped, *dataset.missing()), dataset.sources)
 
 
 def _is_image(path: Path) -> bool:

@@ -38,17 +38,29 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             raise
 
 
-def check_output(path: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
-    """Raise now, before long work, if `path` is one of the `inputs`, is a folder or cannot be written."""
-    target = Path(path)
-    with _writing(path):
-        if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
-            raise InputError(f"{path} is a folder; name the file to write")
-        if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
-            raise InputError(f"{path} is one of the inputs; choose another name for the output")
-        if not _is_stream(target):
-            nearest = next(folder for folder in Path(os.path.realpath(path)).parents if folder.exists())
-            tempfile.TemporaryFile(dir=nearest).close()
+def check_outputs(paths: Iterable[str | os.PathLike[str]], inputs: Iterable[Path]) -> None:
+    """Raise now, before long work, if a path is one of the `inputs`, is a folder, repeats or cannot be written."""
+    taken = {_identity(source) for source in inputs if source.exists()}
+    targets: set[Path] = set()
+    writable: set[Path] = set()
+    for path in paths:
+        with _writing(path):
+            target = Path(os.path.realpath(path))
+            if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
+                raise InputError(f"{path} is a folder; name the file to write")
+            if target.exists() and _identity(target) in taken:
+                raise InputError(f"{path} is one of the inputs; choose another name for the output")
+            if target in targets or target in writable:
+                raise InputError(f"{path} would be written twice")
+            targets.add(target)
+            if not _is_stream(Path(path)) and target.parent not in writable:
+                tempfile.TemporaryFile(dir=next(folder for folder in target.parents if folder.exists())).close()
+                writable.add(target.parent)
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def _is_stream(path: Path) -> bool:

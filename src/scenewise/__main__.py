@@ -1,0 +1,5 @@
+"""`python -m scenewise`."""
+
+from scenewise.cli.main import main
+
+main()

@@ -1,0 +1,111 @@
+"""The commands and their options. Each imports its work only when it runs, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from scenewise.errors import InputError
+from scenewise.parts import DETECTORS, GISTS
+
+app = typer.Typer(
+    help="Object detection that uses the whole scene. Start with `scenewise demo`.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Data = Annotated[str, Argument(metavar="DATA", help="A label file or a data set's folder: COCO, VOC, YOLO or CSV.")]
+Split = Annotated[str | None, Option(metavar="NAME", help="The data set's split.")]
+Images = Annotated[str | None, Option(metavar="PATH", help="The folder of images, if the labels do not lead to it.")]
+NoContext = Annotated[bool, Option("--no-context", help="Let the detector decide alone.")]
+Backbone = Annotated[
+    str | None,
+    Option(metavar="FOLDER", help="A folder with facebook/dinov2-small's weights, in place of fetching them."),
+]
+
+
+@app.command()
+def demo(
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where to write.")] = Path("scenewise-demo"),
+    backbone: Backbone = None,
+) -> int:
+    """Render some scenes, then train, detect, score and draw."""
+    from scenewise.cli.demo import run
+
+    return run(output, backbone)
+
+
+@app.command()
+def train(
+    data: Data,
+    output: Annotated[str, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
+    detector: Annotated[str, Option(metavar="|".join(DETECTORS), help="The local detector.")] = "deep",
+    gist: Annotated[str, Option(metavar="|".join(GISTS), help="The description of the whole scene.")] = "deep",
+    classes: Annotated[str | None, Option(metavar="A,B", help="Learn only these classes.")] = None,
+    effort: Annotated[Literal["quick", "normal", "best"], Option(help="Time against accuracy.")] = "normal",
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same model.")] = 0,
+    split: Split = None,
+    images: Images = None,
+    backbone: Backbone = None,
+) -> int:
+    """Train a detector and its context on labelled images."""
+    from scenewise.cli.train import run
+    from scenewise.io.datasets import read_dataset
+
+    names = None if classes is None else [name.strip() for name in classes.split(",") if name.strip()]
+    dataset = read_dataset(data, split, images=images)
+    return run(
+        dataset, output, detector=detector, gist=gist, classes=names, effort=effort, seed=seed, backbone=backbone
+    )
+
+
+@app.command()
+def detect(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model file from `train`.")],
+    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Images, folders, or a data set.")],
+    output: Annotated[str, Option("-o", "--output", metavar="PRED", help="The COCO JSON file to write.")],
+    min_score: Annotated[
+        float | None, Option(metavar="P", min=0, max=1, help="One threshold, in place of each class's learned one.")
+    ] = None,
+    no_context: NoContext = False,
+    draw: Annotated[Path | None, Option(metavar="DIR", help="Also write each image with its boxes here.")] = None,
+    split: Split = None,
+    images: Images = None,
+) -> int:
+    """Find objects in images."""
+    from scenewise.cli.detect import run
+    from scenewise.io.inputs import find_inputs
+
+    return run(model, find_inputs(inputs, split, images), output, min_score, not no_context, draw)
+
+
+@app.command("eval")
+def evaluate(
+    data: Data,
+    source: Annotated[Path, Argument(metavar="PRED|MODEL", help="A predictions file, or a model to run.")],
+    protocol: Annotated[Literal["coco", "voc"], Option(help="Whose rules to score by.")] = "coco",
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object, with fractions.")] = False,
+    no_context: NoContext = False,
+    split: Split = None,
+    images: Images = None,
+) -> int:
+    """Score a model or its predictions against labels."""
+    from scenewise.cli.evaluate import run
+    from scenewise.io.datasets import read_dataset
+
+    return run(read_dataset(data, split, images=images, default_split="val"), source, protocol, not no_context, as_json)
+
+
+def main() -> None:
+    """Run a command. A user's mistake is one line and status 2; a run that skipped files ends with status 1."""
+    try:
+        status = app(sys.argv[1:] or ["--help"], prog_name="scenewise", standalone_mode=False)
+    except (InputError, typer.TyperException) as error:
+        message = str(error) if isinstance(error, InputError) else error.format_message()
+        print("scenewise: error:", " ".join(message.split()), file=sys.stderr)
+        status = 2
+    sys.exit(status)

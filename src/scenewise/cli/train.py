@@ -1,0 +1,40 @@
+"""`scenewise train`."""
+
+import time
+from typing import Any
+
+from scenewise.cli.terminal import printable, progress_bars, status_after, tell
+from scenewise.dataset import Dataset
+from scenewise.io.output import check_outputs
+from scenewise.summary import Summary
+from scenewise.training.pipeline import train
+
+
+def run(dataset: Dataset, output: str, **options: Any) -> int:
+    started = time.monotonic()
+    check_outputs([output], dataset.files())
+    counts = dict(zip(dataset.classes, dataset.box_counts(), strict=True))
+    tell([f"{len(dataset)} images; boxes: " + ", ".join(f"{name} {count}" for name, count in counts.items())])
+    tell(dataset.notes, "note: ")
+    with progress_bars() as progress:
+        model = train(dataset, progress=progress, **options)
+    model.save(output)
+    tell(model.summary.notes, "note: ")
+    status = status_after(model.summary.skipped)
+    tell([f"Wrote {output} in {time.monotonic() - started:.0f} s."])
+    print(*map(printable, _report(model.summary)), sep="\n")
+    return status
+
+
+def _report(summary: Summary) -> list[str]:
+    scores = summary.held_out
+    if scores is None:
+        return ["No labelled image could be held out, so the scores are not calibrated and no AP is known."]
+    low, high = (100 * end for end in scores.gain_interval)
+    gain = f"{100 * (scores.context_ap - scores.ap):+.1f}, 90% interval {low:+.1f} to {high:+.1f}"
+    return [
+        summary.verdict,
+        f"On {scores.images} held-out images, part-way through training:",
+        f"  without context  AP {100 * scores.ap:4.1f}  AP50 {100 * scores.ap50:4.1f}",
+        f"  with context     AP {100 * scores.context_ap:4.1f}  AP50 {100 * scores.context_ap50:4.1f}  ({gain})",
+    ]

@@ -1,0 +1,53 @@
+"""What a detector is, and what its trainer is given and returns."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, TypeAlias
+
+from scenewise.arrays import Ints
+from scenewise.dataset import Dataset
+from scenewise.detections import Detections
+from scenewise.features.frame import Frame, Shared
+from scenewise.features.gist import Gist
+from scenewise.progress import Progress
+
+Effort: TypeAlias = Literal["quick", "normal", "best"]
+
+
+class Detector(Protocol):
+    """A frozen dataclass, so that the model file can hold it. Threads share it."""
+
+    def detect(self, frame: Frame) -> Detections:
+        """Return candidate boxes, weak ones too, with scores between 0 and 1 that need not be calibrated."""
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What to learn from. Every image can be read, and every box lies inside it and has an area.
+
+    Each of `folds` holds the positions of images that one extra detector must not see. `crops` says that the images
+    are tight crops, which tell nothing about the sizes to search.
+    """
+
+    dataset: Dataset
+    folds: Sequence[Ints]
+    crops: bool
+    effort: Effort
+    seed: int
+    backbone: str | os.PathLike[str] | None
+    progress: Progress
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    """A `detector` that learned from every image, and for each fold one that is `blind` to it.
+
+    `free_gists` are those that share the detector's work, by name, and `shared` is that work by image position.
+    """
+
+    detector: Detector
+    blind: Sequence[Detector]
+    notes: tuple[str, ...] = ()
+    free_gists: Mapping[str, Gist] = field(default_factory=dict)
+    shared: Mapping[int, Shared] = field(default_factory=dict)

@@ -1,0 +1,91 @@
+"""Running the backbone once over every training view, and keeping what the small networks learn from."""
+
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+from PIL import Image
+
+from scenewise.arrays import Floats, Ints, Pixels
+from scenewise.dataset import Dataset, Labels
+from scenewise.detect.base import Job
+from scenewise.detect.deep.geometry import Tokens
+from scenewise.detect.deep.reducer import fit_reducer
+from scenewise.detect.deep.views import View, views_of
+from scenewise.features.backbone import Backbone
+from scenewise.features.frame import Frame, Shared
+from scenewise.features.runtime import Network
+from scenewise.features.windows import PATCH
+from scenewise.learn.export import export
+from scenewise.parallel import in_parallel
+from scenewise.progress import reported
+
+_PIXEL_BYTES = 600e6
+_REDUCER_PATCHES = 40_000
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """One view of the image at position `image`. Only as many keep their `pixels` as the refiner has use for."""
+
+    image: int
+    tokens: Tokens
+    labels: Labels
+    pixels: Pixels | None
+
+
+@dataclass(frozen=True, eq=False)
+class Cache:
+    """The examples, the `reducer` that made their tokens with its channels' `scales`, and each image's gist work."""
+
+    examples: list[Example]
+    reducer: Network
+    scales: Floats
+    shared: dict[int, Shared]
+
+
+def fill_cache(job: Job, backbone: Backbone, views_each: float) -> Cache:
+    """Encode `views_each` views of every image, on average. The first few also serve to fit the reducer."""
+    rng = np.random.default_rng([job.seed, 0])
+    order = rng.permutation(len(job.dataset))
+    counts = np.diff(np.floor(np.arange(len(order) + 1) * views_each)).astype(int)[np.argsort(order)]
+    with_pixels = _views_with_pixels(job.dataset, counts, backbone.sampling.whole, rng)
+    shared: dict[int, Shared] = {}
+
+    def render(position: int) -> list[tuple[int, int, View]]:
+        sample = job.dataset.samples[position]
+        image = Image.fromarray(Frame(str(sample.path)).pixels)
+        views = views_of(image, sample.labels, backbone.sampling, np.random.default_rng([job.seed, 1, position]))
+        return [(position, index, view) for index, view in enumerate(islice(views, counts[position]))]
+
+    def encode(item: tuple[int, int, View]) -> tuple[int, int, View, Floats]:
+        position, index, view = item
+        tokens, summary = backbone.encode(view.pixels)
+        if index == 0:
+            backbone.share(shared.setdefault(position, {}), summary)
+        return *item, tokens
+
+    def reduce(item: tuple[int, int, View, Floats]) -> Example:
+        position, index, view, tokens = item
+        return Example(
+            position, reducer(tokens)[0], view.labels, view.pixels if index < with_pixels[position] else None
+        )
+
+    views = chain.from_iterable(in_parallel(render, order.tolist()))
+    encoded = reported(in_parallel(encode, views), int(counts.sum()), "Looking at the images", job.progress)
+    first = list(islice(encoded, _REDUCER_PATCHES // backbone.sampling.whole))
+    fitted = fit_reducer([(tokens, view.labels) for _, _, view, tokens in first], rng)
+    reducer = Network(export(fitted, {"tokens": (first[0][3], {0: "rows", 1: "columns"})}))
+    waiting = (first.pop(0) for _ in range(len(first)))  # lets go of each one's wide tokens once they are reduced
+    examples = list(in_parallel(reduce, chain(waiting, encoded)))
+    return Cache(examples, reducer, fitted.scales.numpy(), shared)
+
+
+def _views_with_pixels(dataset: Dataset, counts: Ints, patches: int, rng: np.random.Generator) -> Ints:
+    """Return how many of each image's views keep their pixels: first views first, and then rare classes first."""
+    boxes = dataset.box_counts()
+    rarest = np.array([boxes[sample.labels.class_ids].min(initial=boxes.max() + 1) for sample in dataset.samples])
+    images = np.repeat(np.arange(len(counts)), counts)
+    indices = np.concatenate([np.arange(count) for count in counts])
+    ranked = np.lexsort((rng.random(len(images)) * rarest[images], indices))
+    return np.bincount(images[ranked[: int(_PIXEL_BYTES / (patches * PATCH**2 * 3))]], minlength=len(counts))

@@ -1,0 +1,93 @@
+"""Choosing the resolution from the labelled objects, and how much work each part of training gets.
+
+Budgets are in milliseconds of a two-core reference CPU, turned into counts by fixed costs and never by the clock,
+so that a busy machine gives the same model.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scenewise.boxes import areas
+from scenewise.dataset import Dataset
+from scenewise.detect.base import Effort, Job
+from scenewise.features.windows import FINEST_PATCH, PATCH, TILE, Sampling
+
+BLIND_SHARE = 0.65
+"""The part of the schedule that passes before the held-out images join in."""
+
+
+@dataclass(frozen=True)
+class _Budget:
+    span: float  # the patches across a small object
+    least_patches: int
+    most_patches: int
+    viewing: float  # for each image
+    learning: float  # for each image
+
+
+_BUDGETS: dict[Effort, _Budget] = {
+    "quick": _Budget(1.8, 256, 850, 60, 50),
+    "normal": _Budget(2.4, 400, 1500, 200, 150),
+    "best": _Budget(2.9, 576, 2000, 480, 360),
+}
+_SMALL_QUANTILE = 0.2
+_TILE_BELOW = 0.5  # of the wanted span
+_TILED_SPAN = 0.7  # of the wanted span
+_MOST_TILED_WORK = 6.0
+_MOST_VIEWS = 16
+_FEWEST_VIEWED, _FEWEST_LEARNED = 80, 150  # a smaller set gets as much work as one of this many images
+_CACHED_PATCHES = 3_000_000
+_REFINER_STEP = 21.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The resolution, the number of cached `views` for each image (on average), and each network's schedule."""
+
+    sampling: Sampling
+    views: float
+    head_batch: int
+    head_steps: int
+    refiner_steps: int
+
+    def describe(self) -> str:
+        """Return the resolution in a user's terms."""
+        side = round(PATCH * (self.sampling.tiled or self.sampling.whole) ** 0.5)
+        tiles = ", in tiles, because the objects are small" if self.sampling.tiled else ""
+        return f"Images are seen at up to about {side} x {side} pixels' worth of detail{tiles}."
+
+
+def make_plan(job: Job) -> Plan:
+    """Return the plan for a job. Only small objects make an image cost more, never its pixels alone."""
+    budget, count = _BUDGETS[job.effort], len(job.dataset)
+    sampling = Sampling(budget.most_patches) if job.crops else _choose_sampling(job.dataset, budget)
+    patches = sampling.whole
+    work = float(np.clip(sampling.tiled / (2 * patches), 2, _MOST_TILED_WORK)) if sampling.tiled else 1.0
+    view_cost = 0.055 * patches + 3.2e-5 * patches**2
+    views = budget.viewing * work * max(count, _FEWEST_VIEWED) / count / view_cost
+    views = min(views, _MOST_VIEWS * work, _CACHED_PATCHES / (count * patches))
+    runs = 1 + BLIND_SHARE * max(len(job.folds) - 1, 0)
+    learning = budget.learning * max(count * work, _FEWEST_LEARNED) / runs
+    batch = int(np.clip(round(4000 / patches), 2, 8))
+    head_step = 4 + 0.0042 * batch * patches
+    least_views = 2.0 if sampling.tiled else 1.0
+    return Plan(sampling, max(views, least_views), batch, round(learning / head_step), round(learning / _REFINER_STEP))
+
+
+def _choose_sampling(dataset: Dataset, budget: _Budget) -> Sampling:
+    wanted = (budget.span / _small_side(dataset)) ** 2
+    available = float(np.median([sample.width * sample.height for sample in dataset.samples])) / FINEST_PATCH**2
+    if wanted * _TILE_BELOW**2 > budget.most_patches and available > 2 * budget.most_patches:
+        return Sampling(TILE**2, round(wanted * _TILED_SPAN**2))
+    return Sampling(round(float(np.clip(min(wanted, available), budget.least_patches, budget.most_patches))))
+
+
+def _small_side(dataset: Dataset) -> float:
+    """Return a small object's side as a share of its image's. Every class weighs the same, as it does in AP."""
+    labels = [(sample.labels[~sample.labels.ignored], sample.width * sample.height) for sample in dataset.samples]
+    sides = np.concatenate([np.sqrt(areas(boxes.xyxy) / pixels) for boxes, pixels in labels])
+    class_ids = np.concatenate([boxes.class_ids for boxes, _ in labels])
+    # The floor keeps one stray speck, in a class of its own, from deciding for all.
+    weights = 1 / np.maximum(dataset.box_counts()[class_ids], 10)
+    return float(np.quantile(sides, _SMALL_QUANTILE, weights=weights, method="inverted_cdf"))

@@ -1,0 +1,51 @@
+"""The frozen network whose one pass gives both the detector's tokens and the gist."""
+
+import math
+import os
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from scenewise.arrays import Floats, Pixels
+from scenewise.features.frame import Frame, Shared
+from scenewise.features.runtime import Network
+from scenewise.features.windows import PATCH, Sampling
+
+TAPS = 4
+_ON_ITS_OWN = Sampling(whole=256)
+
+
+@dataclass(frozen=True, eq=False)
+class Backbone:
+    """DINOv2 with the resolution that it is run at. It is also the `deep` gist."""
+
+    network: Network
+    sampling: Sampling
+
+    def encode(self, pixels: Pixels) -> tuple[Floats, Floats]:
+        """Return a window's tokens, shape (rows, columns, channels), and its summary vector."""
+        tokens, summary = self.network(np.ascontiguousarray(pixels)[None])
+        return tokens.reshape(pixels.shape[0] // PATCH, pixels.shape[1] // PATCH, -1), summary[0]
+
+    def share(self, shared: Shared, summary: Floats) -> None:
+        """Leave the summary of the whole-image pass with a frame's shared work, so that its gist is free."""
+        shared[self.network.graph, self.sampling.whole] = summary
+
+    def describe(self, frame: Frame) -> Floats:
+        """Return the class token and mean patch token of the whole image."""
+        if (summary := frame.shared.get((self.network.graph, self.sampling.whole))) is not None:
+            return summary
+        whole = self.sampling.levels(frame.width, frame.height)[0][0]
+        return self.encode(whole.cut(Image.fromarray(frame.pixels)))[1]
+
+
+def fetch_backbone(folder: str | os.PathLike[str] | None = None, sampling: Sampling = _ON_ITS_OWN) -> Backbone:
+    """Return the published network, tapped at four even depths: early blocks know edges, and late ones objects."""
+    from scenewise.features.dinov2 import build_graph  # imported here, since running a saved model needs neither
+    from scenewise.features.weights import read_weights
+
+    weights = read_weights(folder)
+    depth = sum(name.endswith("norm1.weight") for name in weights)
+    taps = tuple(math.ceil(depth * tap / TAPS) for tap in range(1, TAPS + 1))
+    return Backbone(Network(build_graph(weights, taps)), sampling)

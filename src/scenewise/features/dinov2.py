@@ -1,0 +1,117 @@
+"""DINOv2 (Oquab et al. 2023) as an ONNX graph, built straight from its published weights.
+
+Writing the graph takes a fraction of a second, where tracing the PyTorch model takes longer than a quick training.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from onnx import TensorProto, helper, numpy_helper
+
+from scenewise.arrays import Floats
+from scenewise.features.windows import PATCH
+
+_HEAD_WIDTH = 64
+_MEAN = np.array([0.485, 0.456, 0.406]) * 255
+_DEVIATION = np.array([0.229, 0.224, 0.225]) * 255
+
+
+class _Graph:
+    """Collects nodes. An operand is the name of an earlier result, or an array, which becomes a constant."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+
+    def __call__(self, operator: str, *operands: str | ArrayLike, name: str = "", **attributes: Any) -> str:
+        inputs = [operand if isinstance(operand, str) else self._constant(np.asarray(operand)) for operand in operands]
+        name = name or f"n{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        return name
+
+    def _constant(self, value: np.ndarray[Any, Any]) -> str:
+        name = f"c{len(self.constants)}"
+        if value.dtype.kind == "f" and value.ndim == 2:
+            # Matrices are nearly all of the file. Half precision is still finer than the bfloat16 they mostly run in.
+            self.constants.append(numpy_helper.from_array(value.astype(np.float16), name))
+            return self("Cast", name, to=TensorProto.FLOAT)
+        self.constants.append(numpy_helper.from_array(value.astype("f4" if value.dtype.kind == "f" else "i8"), name))
+        return name
+
+
+def build_graph(weights: Mapping[str, Floats], taps: tuple[int, ...]) -> bytes:
+    """Return the graph from `pixels`, uint8 (1, 14 rows, 14 columns, 3), to `tokens` and `summary`.
+
+    `tokens`, shape (1, rows * columns, width * len(taps)), joins the normalised patch tokens after each block of
+    `taps` (from 1). `summary`, shape (1, 2 * width), is the last tap's class token and mean patch token.
+    """
+    op = _Graph()
+    x = _embed(op, weights)
+    width = weights["layernorm.weight"].size
+    tapped = []
+    for block in range(max(taps)):
+        prefix = f"encoder.layer.{block}."
+        x = _block(op, x, {key.removeprefix(prefix): value for key, value in weights.items() if key.startswith(prefix)})
+        if block + 1 in taps:
+            tapped.append(op("LayerNormalization", x, np.ones(width), np.zeros(width), epsilon=1e-6))
+    op("Slice", op("Concat", *tapped, axis=2), [1], [2**31], [1], name="tokens")
+    last = op("Add", op("Mul", tapped[-1], weights["layernorm.weight"]), weights["layernorm.bias"])
+    mean_patch = op("ReduceMean", op("Slice", last, [1], [2**31], [1]), axes=[1], keepdims=0)
+    op("Concat", op("Gather", last, 0, axis=1), mean_patch, axis=1, name="summary")
+    graph = helper.make_graph(
+        op.nodes,
+        "dinov2",
+        [helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, "height", "width", 3])],
+        [
+            helper.make_tensor_value_info("tokens", TensorProto.FLOAT, [1, "patches", width * len(taps)]),
+            helper.make_tensor_value_info("summary", TensorProto.FLOAT, [1, 2 * width]),
+        ],
+        op.constants,
+    )
+    return bytes(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()
+    )
+
+
+def _embed(op: _Graph, weights: Mapping[str, Floats]) -> str:
+    """Add the nodes from pixels to the first tokens, with the position table resampled to the image's grid."""
+    positions = weights["embeddings.position_embeddings"][0]
+    width, side = positions.shape[1], round((len(positions) - 1) ** 0.5)
+    image = op("Div", op("Sub", op("Cast", "pixels", to=TensorProto.FLOAT), _MEAN), _DEVIATION)
+    patches = op(
+        "Conv",
+        op("Transpose", image, perm=[0, 3, 1, 2]),
+        weights["embeddings.patch_embeddings.projection.weight"],
+        weights["embeddings.patch_embeddings.projection.bias"],
+        strides=[PATCH, PATCH],
+    )
+    table = positions[1:].T.reshape(1, width, side, side)
+    placed = op("Add", patches, op("Resize", table, "", "", op("Shape", patches), mode="cubic"))
+    tokens = op("Transpose", op("Reshape", placed, [1, width, -1]), perm=[0, 2, 1])
+    return op("Concat", weights["embeddings.cls_token"] + positions[0], tokens, axis=1)
+
+
+def _block(op: _Graph, x: str, weights: Mapping[str, Floats]) -> str:
+    """Add one transformer block. Its layer scales are folded into the matrices before them."""
+    width = weights["norm1.weight"].size
+
+    def norm(value: str, name: str) -> str:
+        return op("LayerNormalization", value, weights[f"{name}.weight"], weights[f"{name}.bias"], epsilon=1e-6)
+
+    def linear(value: str, name: str, scale: Floats | float = 1.0) -> str:
+        return op("Add", op("MatMul", value, weights[f"{name}.weight"].T * scale), weights[f"{name}.bias"] * scale)
+
+    def heads(value: str, name: str, order: list[int], scale: float = 1.0) -> str:
+        projected = linear(value, f"attention.attention.{name}", scale)
+        return op("Transpose", op("Reshape", projected, [1, -1, width // _HEAD_WIDTH, _HEAD_WIDTH]), perm=order)
+
+    y = norm(x, "norm1")
+    affinity = op("MatMul", heads(y, "query", [0, 2, 1, 3], _HEAD_WIDTH**-0.5), heads(y, "key", [0, 2, 3, 1]))
+    attended = op("MatMul", op("Softmax", affinity, axis=3), heads(y, "value", [0, 2, 1, 3]))
+    y = op("Reshape", op("Transpose", attended, perm=[0, 2, 1, 3]), [1, -1, width])
+    x = op("Add", x, linear(y, "attention.output.dense", weights["layer_scale1.lambda1"]))
+    y = linear(norm(x, "norm2"), "mlp.fc1")
+    y = op("Mul", op("Mul", y, op("Add", op("Erf", op("Div", y, 2**0.5)), 1.0)), 0.5)
+    return op("Add", x, linear(y, "mlp.fc2", weights["layer_scale2.lambda1"]))

@@ -1,0 +1,53 @@
+"""What fusion learns from: candidates on images that neither the detector nor the experts had seen."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scenewise.arrays import Bools, Floats, Ints
+from scenewise.dataset import Labels
+from scenewise.detections import Detections
+from scenewise.metrics.matching import AT_50, match
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """One image's true boxes, candidates, each expert's evidence on them, and its group of near-duplicates."""
+
+    labels: Labels
+    candidates: Detections
+    evidence: Mapping[str, Floats]
+    group: int
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A row for each candidate that counts, over all images.
+
+    `hit` says whether it matches a true box at IoU 0.5, and `quality` is the share of COCO's ten thresholds at which
+    it does. `box_counts` are the true boxes of each class.
+    """
+
+    scores: Floats
+    class_ids: Ints
+    evidence: Mapping[str, Floats]
+    groups: Ints
+    hit: Bools
+    quality: Floats
+    box_counts: Ints
+
+
+def tabulate(images: Sequence[HeldOut]) -> Table:
+    """Match the candidates of at least one image, leaving out those on crowds and difficult objects."""
+    matches = match([image.labels for image in images], [image.candidates for image in images])
+    counts = ~matches.ignored[:, AT_50]
+    return Table(
+        np.concatenate([image.candidates.scores for image in images])[counts],
+        np.concatenate([image.candidates.class_ids for image in images])[counts],
+        {name: np.concatenate([image.evidence[name] for image in images])[counts] for name in images[0].evidence},
+        np.array([image.group for image in images])[matches.image_ids[counts]],
+        matches.hit[counts, AT_50],
+        matches.hit[counts].mean(axis=1),
+        np.bincount(matches.truth_class_ids, minlength=len(images[0].candidates.classes)),
+    )

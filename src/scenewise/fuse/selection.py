@@ -1,0 +1,74 @@
+"""Deciding which experts to trust, and measuring that decision on images that had no part in it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from scenewise.arrays import Floats
+from scenewise.detections import Detections
+from scenewise.fuse.evidence import HeldOut, Table, tabulate
+from scenewise.fuse.product import Product, fit_product
+from scenewise.learn.linear import log_loss
+from scenewise.metrics.evaluation import mean_ap
+
+FEWEST_IMAGES = 30
+"""Fewer held-out images than this cannot vouch for any context."""
+
+_FOLDS = 5
+_STANDARD_ERRORS = 1.5
+
+
+def choose_product(images: Sequence[HeldOut]) -> Product | None:
+    """Return the product of the experts that help under cross-validation, or None if none does.
+
+    An expert joins if it lowers the log loss by clearly more than chance, and those chosen must together raise AP.
+    """
+    table = tabulate(images)
+    if not table.hit.any() or len(np.unique(table.groups)) < _FOLDS:
+        return None
+    chosen: list[str] = []
+    losses = _group_losses(table, chosen)
+    while trials := {name: _group_losses(table, [*chosen, name]) for name in table.evidence if name not in chosen}:
+        clear = [name for name, trial in trials.items() if _clearly_positive(losses - trial)]
+        if not clear:
+            break
+        chosen.append(min(clear, key=lambda name: float(trials[name].sum())))
+        losses = trials[chosen[-1]]
+    if not chosen:
+        return None
+    products = [fit_product(table, chosen, table.groups % _FOLDS != fold) for fold in range(_FOLDS)]
+    fused = [rescored(image, products[image.group % _FOLDS]) for image in images]
+    truths = [image.labels for image in images]
+    if mean_ap(truths, fused)[0] <= mean_ap(truths, [image.candidates for image in images])[0]:
+        return None
+    return fit_product(table, chosen, np.ones(len(table.hit), dtype=bool))
+
+
+def cross_checked(images: Sequence[HeldOut]) -> list[Detections]:
+    """Return each image's candidates as scored by the product that `choose_product` makes from the other folds."""
+    results = [image.candidates for image in images]
+    folds = np.unique([image.group for image in images], return_inverse=True)[1] % (_FOLDS - 1)
+    for fold in np.unique(folds):
+        others = [images[position] for position in np.flatnonzero(folds != fold)]
+        if others and (product := choose_product(others)):
+            for position in np.flatnonzero(folds == fold):
+                results[position] = rescored(images[position], product)
+    return results
+
+
+def rescored(image: HeldOut, product: Product) -> Detections:
+    """Return an image's candidates with their fused scores."""
+    return image.candidates.with_scores(product.scores(image.candidates.scores, image.evidence))
+
+
+def _group_losses(table: Table, experts: Sequence[str]) -> Floats:
+    """Return each group's summed log loss, under a product fitted without its fold."""
+    logits = np.zeros(len(table.scores))
+    for fold in range(_FOLDS):
+        own = table.groups % _FOLDS == fold
+        logits[own] = fit_product(table, experts, ~own).logits(table.scores, table.evidence)[own]
+    return np.bincount(np.unique(table.groups, return_inverse=True)[1], log_loss(logits, table.quality))
+
+
+def _clearly_positive(gains: Floats) -> bool:
+    return bool(gains.mean() > _STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains)))

@@ -1,0 +1,44 @@
+"""Keeping every core busy with threads. The heavy work (decoding, networks, kernels) releases the interpreter."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_WORKER = "scenewise-worker"
+_MOST_WORKERS = 8  # each holds a decoded image and a network's activations
+
+
+def cores() -> int:
+    """Return how many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def workers() -> int:
+    """Return how many items `in_parallel` works on at once."""
+    return min(cores(), _MOST_WORKERS)
+
+
+def is_worker() -> bool:
+    """Return whether the caller runs under `in_parallel`, and so has only its share of the cores."""
+    return threading.current_thread().name.startswith(_WORKER)
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield `function(item)` in order, working only a few items ahead, so that memory stays flat."""
+    pool = ThreadPoolExecutor(workers(), _WORKER)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * workers():
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,94 @@
+"""Getting a set ready to train on: only readable images, only boxes with an area, and folds to hold out."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from scenewise.arrays import Floats, Ints
+from scenewise.boxes import areas, clip, sizes
+from scenewise.dataset import Dataset, Sample
+from scenewise.errors import InputError
+from scenewise.io.folders import natural_key
+from scenewise.io.images import load_image
+from scenewise.io.names import counted
+from scenewise.learn.folds import deal, group_alike, thumbnail
+from scenewise.parallel import in_parallel
+from scenewise.progress import Progress, reported
+
+_FOLDS = 5
+_MOST_FOLDS_RUN = 4
+_ENOUGH_HELD_OUT = 20
+_CROP_COVER, _CROP_SHARE = 0.8, 0.9
+_RARE = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """The usable set, each image's group of near-duplicates, the folds to hold out, and whether it is tight crops."""
+
+    dataset: Dataset
+    groups: Ints
+    folds: list[Ints]
+    crops: bool
+
+
+def prepare(dataset: Dataset, seed: int, progress: Progress) -> Prepared:
+    """Decode every image once. Whatever is left out is named in the set's `skipped` or `notes`."""
+    samples, thumbnails, skipped, emptied = [], [], [*dataset.skipped, *dataset.missing()], []
+    present = sorted((sample for sample in dataset.samples if sample.path), key=lambda sample: natural_key(sample.name))
+    results = reported(in_parallel(_check, present), len(present), "Checking the images", progress)
+    for sample, result in zip(present, results, strict=True):
+        if isinstance(result, str):
+            skipped.append(result)
+            continue
+        samples.append(result[0])
+        thumbnails.append(result[1])
+        emptied += [sample.name] * (len(sample.labels) - len(result[0].labels))
+    if not samples:
+        raise InputError("no image can be read" + (f" (--images says where they are): {skipped[0]}" if skipped else ""))
+    usable = replace(dataset, samples=tuple(samples), skipped=tuple(skipped))
+    counts = dict(zip(usable.classes, usable.box_counts(), strict=True))
+    if not any(counts.values()):
+        raise InputError(
+            "the set has no boxes to learn from" + (" that have an area in their image" if emptied else "")
+        )
+    findings = {
+        "boxes with no area in their image, left out": emptied,
+        "classes with no boxes, left out of the model": [name for name, count in counts.items() if count == 0],
+        f"classes with under {_RARE} boxes, which need more": [name for name, n in counts.items() if 0 < n < _RARE],
+    }
+    notes = tuple(counted(what, names) for what, names in findings.items() if names)
+    usable = replace(usable, notes=notes).with_classes([name for name, count in counts.items() if count])
+    groups = group_alike(np.array(thumbnails), [_origin(sample.name) for sample in samples])
+    return Prepared(usable, groups, _folds(usable, groups, seed), _is_crops(usable))
+
+
+def _check(sample: Sample) -> tuple[Sample, Floats] | str:
+    try:
+        pixels = load_image(str(sample.path))
+    except InputError as error:
+        return str(error)
+    height, width, _ = pixels.shape
+    labels = replace(sample.labels, xyxy=clip(sample.labels.xyxy, width, height))
+    return replace(sample, width=width, height=height, labels=labels[areas(labels.xyxy) > 0]), thumbnail(pixels)
+
+
+def _origin(name: str) -> str:
+    """Roboflow names each augmented copy of a photograph `<original>.rf.<hash>`."""
+    return re.sub(r"\.rf\.[0-9a-f]{32}", "", name)
+
+
+def _folds(dataset: Dataset, groups: Ints, seed: int) -> list[Ints]:
+    """Hold out a fifth, or several fifths in turn where one is too few images to calibrate on."""
+    fold_of = deal(groups, dataset.presence(), _FOLDS, np.random.default_rng(seed))
+    boxes = np.array([(~sample.labels.ignored).sum() for sample in dataset.samples])
+    folds = [np.flatnonzero(fold_of == fold) for fold in range(_FOLDS)]
+    folds = [fold for fold in folds if len(fold) and boxes[fold].sum() < boxes.sum()]
+    return folds[: min(math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(dataset)), _MOST_FOLDS_RUN)]
+
+
+def _is_crops(dataset: Dataset) -> bool:
+    covers = [sizes(sample.labels.xyxy).prod(axis=1) / (sample.width * sample.height) for sample in dataset.samples]
+    return bool(np.mean(np.concatenate(covers) > _CROP_COVER) > _CROP_SHARE)
