@@ -1,6 +1,12 @@
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from PIL import Image
+
+import scenewise as sw
+from scenewise.errors import InputError
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +16,61 @@ def shared_data() -> Path:
     if not folder.is_dir():
         pytest.skip("the public data sets are not on this machine")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    """A folder with a randomly initialised DINOv2 of four narrow blocks: real code paths, quickly and offline."""
+    import torch
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    network = Dinov2Model(Dinov2Config(hidden_size=64, num_hidden_layers=4, num_attention_heads=1, image_size=70))
+    folder = tmp_path_factory.mktemp("backbone")
+    network.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_backbone():
+    """The published weights, fetched once."""
+    from scenewise.features.weights import read_weights
+
+    try:
+        return read_weights()
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def write_squares():
+    """Writes a CSV set of red and blue squares on grey noise, and returns its folder."""
+
+    def write(folder, count, size=(112, 84), sides=(16, 34), seed=0, per_image=2):
+        rng = np.random.default_rng(seed)
+        folder.mkdir(parents=True, exist_ok=True)
+        rows = ["filename,class,xmin,ymin,xmax,ymax"]
+        for index in range(count):
+            coarse = Image.fromarray(rng.integers(70, 190, (6, 8), dtype=np.uint8))
+            pixels = np.array(coarse.resize(size, Image.Resampling.BILINEAR).convert("RGB"))
+            lane = size[0] // per_image
+            for left in range(0, lane * per_image, lane):
+                side, red = rng.integers(*sides), rng.random() < 0.5
+                x, y = left + rng.integers(lane - side), rng.integers(size[1] - side)
+                pixels[y : y + side, x : x + side] = (230, 30, 30) if red else (30, 30, 230)
+                rows.append(f"{index}.png,{'red' if red else 'blue'},{x},{y},{x + side},{y + side}")
+            Image.fromarray(pixels).save(folder / f"{index}.png", compress_level=1)
+        (folder / "labels.csv").write_text("\n".join(rows))
+        return folder
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def squares(write_squares, tiny_backbone, tmp_path_factory):
+    """Folders of squares to train and test on, and the file of a model trained through the Python interface."""
+    root = tmp_path_factory.mktemp("squares")
+    train, val = write_squares(root / "train", 160), write_squares(root / "val", 12, seed=1)
+    model = sw.train(sw.read_dataset(train), effort="quick", backbone=tiny_backbone)
+    model.save(root / "squares.scenewise")
+    return SimpleNamespace(train=train, val=val, model=model, file=root / "squares.scenewise")

@@ -12,7 +12,7 @@ from scenewise.learn.linear import fit_logistic, log_odds
 _LEAST_SLOPE = 0.05
 _CLASS_PRECISION = 4.0
 _FEWEST_BOXES = 10
-_UNTESTED_THRESHOLD = 0.3
+_UNTESTED_THRESHOLD = 0.15
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ FEWEST_IMAGES = 30
 
 _FOLDS = 5
 _STANDARD_ERRORS = 1.5
+_LEAST_GAIN = 0.001
 
 
 def choose_product(images: Sequence[HeldOut]) -> Product | None:
@@ -39,7 +40,7 @@ def choose_product(images: Sequence[HeldOut]) -> Product | None:
     products = [fit_product(table, chosen, table.groups % _FOLDS != fold) for fold in range(_FOLDS)]
     fused = [rescored(image, products[image.group % _FOLDS]) for image in images]
     truths = [image.labels for image in images]
-    if mean_ap(truths, fused)[0] <= mean_ap(truths, [image.candidates for image in images])[0]:
+    if mean_ap(truths, fused)[0] - _LEAST_GAIN < mean_ap(truths, [image.candidates for image in images])[0]:
         return None
     return fit_product(table, chosen, np.ones(len(table.hit), dtype=bool))
 

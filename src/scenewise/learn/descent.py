@@ -4,6 +4,7 @@ PyTorch's own Muon takes no convolutions and always works in bfloat16, which is 
 """
 
 from collections.abc import Callable, Iterator
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,6 @@ _MUON_DECAY = 0.1
 _MOMENTUM = 0.9
 _WARM_UP = 30
 _DECAYING_SHARE = 0.7
-_LARGEST_GRADIENT = 5.0
 
 
 def descend(network: nn.Module, loss: Callable[[int], Tensor], steps: int, bfloat16: bool) -> Iterator[int]:
@@ -22,35 +22,45 @@ def descend(network: nn.Module, loss: Callable[[int], Tensor], steps: int, bfloa
 
     Parameters whose names start with `out` are the last layer's, whose rows should not be made orthogonal.
     """
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     named = dict(network.named_parameters())
     inner = {name: value for name, value in named.items() if value.ndim > 1 and not name.startswith("out")}
     rest = [value for name, value in named.items() if name not in inner]
     adam = torch.optim.AdamW(rest, _ADAM_RATE, betas=(0.9, 0.99), fused=True)
-    momenta = [torch.zeros_like(value) for value in inner.values()]
+    # Matrices of one shape are orthogonalised together, since at this size a call costs more than its arithmetic.
+    stacks = [
+        [value for value in inner.values() if value.shape == shape] for shape in {v.shape for v in inner.values()}
+    ]
+    momenta = [torch.zeros(len(stack), *_matrix(stack[0]).shape) for stack in stacks]
     for step in range(steps):
         pace = min((step + 1) / _WARM_UP, 1.0, (1 - step / steps) / _DECAYING_SHARE)
         with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
             value = loss(step)
         network.zero_grad()
         torch.autograd.backward(value)
-        nn.utils.clip_grad_norm_(named.values(), _LARGEST_GRADIENT, foreach=True)
         adam.param_groups[0]["lr"] = _ADAM_RATE * pace
         adam.step()
         with torch.no_grad():
-            for weight, momentum in zip(inner.values(), momenta, strict=True):
-                assert weight.grad is not None
-                direction = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM).flatten(1)
-                update = orthogonalised(direction.bfloat16() if bfloat16 else direction).reshape(weight.shape)
-                weight.mul_(1 - _MUON_RATE * pace * _MUON_DECAY).sub_(update, alpha=_MUON_RATE * pace)
+            for stack, momentum in zip(stacks, momenta, strict=True):
+                gradients = torch.stack([_matrix(cast(Tensor, weight.grad)) for weight in stack])
+                directions = gradients.lerp_(momentum.lerp_(gradients, 1 - _MOMENTUM), _MOMENTUM)
+                updates = orthogonalised(directions.bfloat16() if bfloat16 else directions)
+                for weight, update in zip(stack, updates, strict=True):
+                    _matrix(weight).mul_(1 - _MUON_RATE * pace * _MUON_DECAY).sub_(update, alpha=_MUON_RATE * pace)
         yield step + 1
 
 
-def orthogonalised(matrix: Tensor) -> Tensor:
-    """Return the matrix with its singular values pushed close to 1, by four Newton-Schulz steps."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return orthogonalised(matrix.T).T
-    x: Tensor = matrix / (torch.linalg.vector_norm(matrix) + 1e-7)
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """Return a stack of matrices with their singular values pushed close to 1, by four Newton-Schulz steps."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalised(matrices.mT).mT
+    x: Tensor = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) + 1e-7)
     for _ in range(4):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
+
+
+def _matrix(weight: Tensor) -> Tensor:
+    """Return a view with a row for each output, of a matrix or of a convolution that is stored channels last."""
+    return weight.movedim(1, -1).view(len(weight), -1)

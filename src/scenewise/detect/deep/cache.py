@@ -9,13 +9,15 @@ from PIL import Image
 from scenewise.arrays import Floats, Ints, Pixels
 from scenewise.dataset import Dataset, Labels
 from scenewise.detect.base import Job
+from scenewise.detect.deep.collage import collages_of
 from scenewise.detect.deep.geometry import Tokens
 from scenewise.detect.deep.reducer import fit_reducer
 from scenewise.detect.deep.views import View, views_of
 from scenewise.features.backbone import Backbone
-from scenewise.features.frame import Frame, Shared
+from scenewise.features.frame import Shared
 from scenewise.features.runtime import Network
 from scenewise.features.windows import PATCH
+from scenewise.io.images import load_image
 from scenewise.learn.export import export
 from scenewise.parallel import in_parallel
 from scenewise.progress import reported
@@ -50,18 +52,23 @@ def fill_cache(job: Job, backbone: Backbone, views_each: float) -> Cache:
     order = rng.permutation(len(job.dataset))
     counts = np.diff(np.floor(np.arange(len(order) + 1) * views_each)).astype(int)[np.argsort(order)]
     with_pixels = _views_with_pixels(job.dataset, counts, backbone.sampling.whole, rng)
+    fold_of = sum((number * np.isin(range(len(order)), fold) for number, fold in enumerate(job.folds, 1)), 0 * order)
     shared: dict[int, Shared] = {}
 
     def render(position: int) -> list[tuple[int, int, View]]:
-        sample = job.dataset.samples[position]
-        image = Image.fromarray(Frame(str(sample.path)).pixels)
-        views = views_of(image, sample.labels, backbone.sampling, np.random.default_rng([job.seed, 1, position]))
+        sample, chance = job.dataset.samples[position], np.random.default_rng([job.seed, 1, position])
+        if job.crops:
+            # Only images of one fold share a collage, or a blind detector would see its own fold.
+            company = [job.dataset.samples[other] for other in np.flatnonzero(fold_of == fold_of[position])]
+            views = collages_of(sample, company, backbone.sampling, chance)
+        else:
+            views = views_of(Image.fromarray(load_image(str(sample.path))), sample.labels, backbone.sampling, chance)
         return [(position, index, view) for index, view in enumerate(islice(views, counts[position]))]
 
     def encode(item: tuple[int, int, View]) -> tuple[int, int, View, Floats]:
         position, index, view = item
         tokens, summary = backbone.encode(view.pixels)
-        if index == 0:
+        if index == 0 and not job.crops:
             backbone.share(shared.setdefault(position, {}), summary)
         return *item, tokens
 

@@ -20,10 +20,10 @@ _WEAKEST = 0.05
 _STRONG = 0.25  # proposals this good are refined however many there are
 _USUAL_PROPOSALS = 100
 _PROPOSAL_OVERLAP = 0.6
-_FINAL_OVERLAP = 0.8
-_BLEND = (0.1, 0.4, 0.5)  # of the head's box and the refiner's two looks
-_DOUBT_WEIGHT = 1.0
-_SECOND_OPINION = 0.5
+_FINAL_OVERLAP = 0.88
+_BLEND = (0.05, 0.45, 0.5)  # of the head's box and the refiner's two looks
+_DOUBT_WEIGHT = 3.0
+_OPINION_WEIGHT = 0.33  # of each look's class probability, as an exponent
 _THINNEST = 0.05
 
 
@@ -72,13 +72,14 @@ class DeepDetector:
         if not len(found):
             return found
         windows = [(pixels, tokens)] * len(found)
-        shifts, _, _ = self.refiner(*crops(windows, found.xyxy))
+        shifts, _, first_logits = self.refiner(*crops(windows, found.xyxy))
         first = _tidy(found.xyxy + shifts * spans(found.xyxy), tokens)
         turned = mirrored(first)
         shifts, doubts, logits = self.refiner(*crops(windows, turned))
         second = _tidy(mirrored(turned + shifts * spans(turned)), tokens)
-        agreement = expit(logits[np.arange(len(found)), found.class_ids]) ** _SECOND_OPINION
-        scores = found.scores * agreement * np.exp(-_DOUBT_WEIGHT * np.exp(doubts).sum(axis=1))
+        own = np.arange(len(found)), found.class_ids
+        agreement = (expit(first_logits[own]) * expit(logits[own])) ** _OPINION_WEIGHT
+        scores = found.scores * agreement * np.exp(-_DOUBT_WEIGHT * np.exp(doubts.clip(max=0)).sum(axis=1))
         return Detections(np.tensordot(_BLEND, [found.xyxy, first, second], 1), scores, found.class_ids, self.classes)
 
 

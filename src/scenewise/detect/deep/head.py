@@ -49,7 +49,9 @@ class Head(nn.Module):
 
     def read(self, cells: Tensor) -> tuple[Tensor, Tensor]:
         """Return the logits and distances of these cells. A distance is negative for a cell just outside its box."""
-        y = self.out(cells).float()
+        # In bfloat16 every new number of cells would compile, and keep, a kernel of its own.
+        with torch.autocast("cpu", enabled=False):
+            y = self.out(cells.float())
         return y[:, :-4], y[:, -4:].clamp(max=6).exp() - 0.5
 
     def to_onnx(self) -> bytes:
@@ -115,10 +117,10 @@ class HeadLessons:
         class_ids = np.concatenate([targets.class_ids for targets in batch])
         weights = torch.from_numpy(np.concatenate([t.weights for t in batch]) * self._class_weights[class_ids])
 
-        # Autocast must not keep the copies of the weights that it makes while gradients are off.
         with torch.no_grad():
-            background = (head.out(features)[:, :-4].amax(dim=1) > _SETTLED).numpy()
-        torch.clear_autocast_cache()
+            background = (
+                torch.addmm(head.out.bias[:-4, None], head.out.weight[:-4], features.T).amax(dim=0) > _SETTLED
+            ).numpy()
         background[cells] = background[unsure] = False
         rows = torch.from_numpy(np.concatenate([cells, np.flatnonzero(background)]))
         logits, distances = head.read(features.index_select(0, rows))

@@ -27,9 +27,9 @@ class _Budget:
 
 
 _BUDGETS: dict[Effort, _Budget] = {
-    "quick": _Budget(1.8, 256, 850, 60, 50),
-    "normal": _Budget(2.4, 400, 1500, 200, 150),
-    "best": _Budget(2.9, 576, 2000, 480, 360),
+    "quick": _Budget(1.8, 256, 850, 58, 48),
+    "normal": _Budget(2.1, 400, 1300, 180, 115),
+    "best": _Budget(2.5, 576, 1700, 370, 220),
 }
 _SMALL_QUANTILE = 0.2
 _TILE_BELOW = 0.5  # of the wanted span
@@ -61,7 +61,7 @@ class Plan:
 def make_plan(job: Job) -> Plan:
     """Return the plan for a job. Only small objects make an image cost more, never its pixels alone."""
     budget, count = _BUDGETS[job.effort], len(job.dataset)
-    sampling = Sampling(budget.most_patches) if job.crops else _choose_sampling(job.dataset, budget)
+    sampling = Sampling(min(budget.most_patches, TILE**2)) if job.crops else _choose_sampling(job.dataset, budget)
     patches = sampling.whole
     work = float(np.clip(sampling.tiled / (2 * patches), 2, _MOST_TILED_WORK)) if sampling.tiled else 1.0
     view_cost = 0.055 * patches + 3.2e-5 * patches**2

@@ -87,7 +87,7 @@ def _teach(
         held_out = np.isin(lessons.images, job.folds[run] if job.folds else [])
         loss = _loss(network, lessons, held_out, blind_steps, np.random.default_rng([job.seed, 2, run]))
         # The rate is still high where the blind copy is taken, and averaging the weights stands in for its decay.
-        average = AveragedModel(network.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+        average = AveragedModel(network)
         for step in descend(network, loss, steps, has_bfloat16()):
             if stop.is_set():
                 return []

@@ -32,12 +32,12 @@ def views_of(image: Image.Image, labels: Labels, sampling: Sampling, rng: np.ran
     while True:
         level = levels[-1] if rng.random() < _FINEST_SHARE else levels[rng.integers(len(levels))]
         window = _shaken(level[0], rng) if level is levels[0] else _placed(level[0], image.size, labels, rng)
-        view = recoloured(_view(image, labels, window, finest=level is levels[-1]), rng)
+        view = _recoloured(_view(image, labels, window, finest=level is levels[-1]), rng)
         yield _mirrored(view, window.columns) if mirror else view
         mirror = not mirror
 
 
-def recoloured(view: View, rng: np.random.Generator) -> View:
+def _recoloured(view: View, rng: np.random.Generator) -> View:
     """Return the view under a slightly different light. Hue hardly moves, since it can be what tells classes apart."""
     curve = 255 * np.linspace(0, 1, 256) ** np.exp(rng.uniform(-0.25, 0.25))
     gains = rng.uniform(0.8, 1.15) * rng.uniform(0.95, 1.05, (3, 1))

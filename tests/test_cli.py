@@ -1,0 +1,137 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+from pycocotools.coco import COCO
+
+from scenewise.cli.main import main
+
+WATCHED = """
+import atexit, json, sys
+events = []
+sys.addaudithook(lambda event, _: events.append(event) if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto") else None)
+atexit.register(lambda: print(json.dumps([events, [name for name, module in sys.modules.items() if module]])))
+from scenewise.cli.main import main
+main()
+"""
+
+
+def watched(*words, home):
+    """Run a command in a fresh process, and return its output, its connections and its modules."""
+    # OpenVINO's telemetry keeps quiet under CI, which would let this pass for the wrong reason.
+    environment = {name: value for name, value in os.environ.items() if name != "CI"} | {"HOME": str(home)}
+    command = [sys.executable, "-c", WATCHED, *map(str, words)]
+    *lines, last = subprocess.check_output(command, text=True, env=environment, timeout=300).splitlines()
+    connections, modules = json.loads(last)
+    return lines, connections, {name.partition(".")[0] for name in modules}
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["scenewise", *map(str, words)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        return end.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_help_imports_nothing_heavy(tmp_path):
+    lines, _, modules = watched("--help", home=tmp_path)
+    assert "detect" in "".join(lines)
+    assert not modules & {"numpy", "PIL", "torch", "openvino"}
+
+
+def test_train_and_detect_open_no_connection_and_leave_nothing_behind(squares, tiny_backbone, tmp_path):
+    options = ["--effort", "quick", "--backbone", tiny_backbone, "--classes", "red"]
+    lines, connections, modules = watched("train", squares.val, "-o", tmp_path / "m", *options, home=tmp_path)
+    assert lines[-2].split()[:3] == ["without", "context", "AP"] and lines[-1].split()[:3] == ["with", "context", "AP"]
+    assert not connections and "openvino" in modules and "openvino_telemetry" not in modules
+
+    _, connections, modules = watched("detect", tmp_path / "m", squares.val, "-o", tmp_path / "p", home=tmp_path)
+    assert not connections and not modules & {"torch", "openvino_telemetry", "huggingface_hub", "onnx", "sklearn"}
+    assert [category["name"] for category in json.loads((tmp_path / "p").read_text())["categories"]] == ["red"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m", "p"]
+
+
+def test_detect_writes_coco_and_pictures(run, squares, tmp_path):
+    status, out, _ = run("detect", squares.file, squares.val, "-o", tmp_path / "found.json", "--draw", tmp_path / "out")
+    assert (status, out) == (0, "")
+    found = COCO(tmp_path / "found.json")
+    assert [image["file_name"] for image in found.dataset["images"]] == [f"{index}.png" for index in range(12)]
+    assert len(found.anns) == 24
+    assert Image.open(tmp_path / "out/11.png").size == (112, 84)
+    assert "look thresholded" in run("eval", squares.val, tmp_path / "found.json")[2]
+
+
+def test_a_model_scores_as_its_unthresholded_predictions_do(run, squares, tmp_path):
+    run("detect", squares.file, squares.val, "-o", tmp_path / "all.json", "--min-score", 0)
+    direct, saved = (
+        json.loads(run("eval", squares.val, s, "--json")[1]) for s in (squares.file, tmp_path / "all.json")
+    )
+    assert direct["ap"] == pytest.approx(saved["ap"], abs=1e-3) and direct["ap"] > 0.8
+    assert set(direct["per_class"]) == {"red", "blue"}
+    table = run("eval", squares.val, squares.file, "--protocol", "voc")[1]
+    assert table.splitlines()[-1].split()[:2] == ["all", "24"]
+
+
+def test_a_bad_image_costs_only_itself(run, squares, tmp_path):
+    folder = shutil.copytree(squares.val, tmp_path / "photos")
+    (folder / "3.png").write_bytes((folder / "3.png").read_bytes()[:300])
+    status, _, err = run("detect", squares.file, folder, "-o", tmp_path / "found.json")
+    assert status == 1 and "3.png" in err
+    assert len(json.loads((tmp_path / "found.json").read_text())["images"]) == 11
+    status, out, err = run("eval", folder, squares.file, "--json")
+    assert status == 1 and "3.png" in err and json.loads(out)["images"] == 11
+
+
+def test_pictures_stay_inside_their_folder(run, squares, tmp_path):
+    (tmp_path / "set/labels").mkdir(parents=True)
+    shutil.copy(squares.val / "0.png", tmp_path / "0.png")
+    (tmp_path / "set/labels/a.csv").write_text("filename,class,xmin,ymin,xmax,ymax\n../../0.png,red,1,1,9,9")
+    drawn = tmp_path / "x/y"
+    assert run("detect", squares.file, tmp_path / "set/labels/a.csv", "-o", tmp_path / "p", "--draw", drawn)[0] == 0
+    assert len(list(drawn.rglob("0.png"))) == 1
+    assert (tmp_path / "0.png").read_bytes() == (squares.val / "0.png").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("train nowhere -o {out}", "nowhere"),
+        ("train {val}", "--output"),
+        ("train {val} -o {out} --effort huge", "huge"),
+        ("train {val} -o {out} --detector magic", "choose from deep"),
+        ("train {val} -o {out} --classes green", "green"),
+        ("train {val} -o {out} --seed -1", "seed"),
+        ("train {val} -o {out} --backbone nowhere", "nowhere"),
+        ("train {val} -o {val}/labels.csv", "one of the inputs"),
+        ("detect {model} {val} -o {model}", "one of the inputs"),
+        ("detect {model} {val} -o {out} --draw {val}", "one of the inputs"),
+        ("detect {model} {val} -o {out} --min-score 50", "--min-score"),
+        ("detect {val}/0.png {val} -o {out}", "not a scenewise model"),
+        ("eval {val} nowhere", "nowhere"),
+        ("eval {val} {model} --protocol mine", "mine"),
+        ("dance", "dance"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_2(run, squares, tmp_path, command, cause):
+    places = {"val": squares.val, "model": squares.file, "out": tmp_path / "out"}
+    status, out, err = run(*(word.format(**places) for word in command.split()))
+    assert (status, out) == (2, "")
+    assert err.splitlines()[-1].startswith("scenewise: error: ") and cause in err.splitlines()[-1]
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_demo_runs_from_nothing_to_a_picture(run, real_backbone, tmp_path):
+    status, out, _ = run("demo", "-o", tmp_path)
+    assert status == 0
+    (overall,) = (line.split() for line in out.splitlines() if line.startswith("all "))
+    assert float(overall[3]) > 90
+    assert Image.open(tmp_path / "demo.png").width > 900
+    assert len(list((tmp_path / "demo-drawn").rglob("*.jpg"))) == 60

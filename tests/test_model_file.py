@@ -1,0 +1,67 @@
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+
+import scenewise as sw
+from scenewise.io import archive
+
+
+def rewritten(source, target, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        index = json.loads(old.read("scenewise.json"))
+        change(index)
+        for name in old.namelist():
+            new.writestr(name, json.dumps(index) if name == "scenewise.json" else old.read(name))
+    return target
+
+
+def test_a_saved_model_detects_the_same_and_saves_the_same(squares, tmp_path):
+    loaded = sw.load(squares.file)
+    before, after = (model.detect(squares.val / "0.png", min_score=0) for model in (squares.model, loaded))
+    np.testing.assert_array_equal(before.xyxy, after.xyxy)
+    np.testing.assert_array_equal(before.scores, after.scores)
+    loaded.save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == squares.file.read_bytes()
+
+
+def test_it_holds_only_json_arrays_and_graphs(squares):
+    assert {name.rpartition(".")[2] for name in zipfile.ZipFile(squares.file).namelist()} == {"json", "npy", "onnx"}
+
+
+def test_a_pickle_is_refused(tmp_path):
+    (tmp_path / "old.pt").write_bytes(pickle.dumps({"weights": [1, 2]}))
+    with pytest.raises(sw.InputError, match=r"old\.pt.*pickles"):
+        sw.load(tmp_path / "old.pt")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda index: index.update(version=99), "version 99; upgrade"),
+        (lambda index: index["model"].update(kind="future"), "'future'.*upgrade"),
+        (lambda index: index["model"]["fields"].pop("detector"), "damaged"),
+        (lambda index: index.update(model=[1]), "not a scenewise model"),
+    ],
+)
+def test_a_file_that_cannot_be_understood_says_why(squares, tmp_path, change, message):
+    with pytest.raises(sw.InputError, match=message):
+        sw.load(rewritten(squares.file, tmp_path / "model", change))
+
+
+def test_the_limit_is_named(squares, monkeypatch):
+    monkeypatch.setattr(archive, "MAX_BYTES", 1000)
+    with pytest.raises(sw.InputError, match="limit"):
+        sw.load(squares.file)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_damage_is_a_clear_error(squares, tmp_path, seed):
+    contents = bytearray(squares.file.read_bytes())
+    place = np.random.default_rng(seed).integers(len(contents) - 200)
+    contents[place : None if seed % 2 else place + 200] = b"\xaa" * 200
+    (tmp_path / "model").write_bytes(contents)
+    with pytest.raises(sw.InputError, match="damaged"):
+        sw.load(tmp_path / "model")
