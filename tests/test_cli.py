@@ -13,7 +13,8 @@ from scenewise.cli.main import main
 WATCHED = """
 import atexit, json, sys
 events = []
-sys.addaudithook(lambda event, _: events.append(event) if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto") else None)
+outgoing = ("socket.connect", "socket.getaddrinfo", "socket.sendto")
+sys.addaudithook(lambda event, _: events.append(event) if event in outgoing else None)
 atexit.register(lambda: print(json.dumps([events, [name for name, module in sys.modules.items() if module]])))
 from scenewise.cli.main import main
 main()

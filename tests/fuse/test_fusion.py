@@ -29,7 +29,7 @@ def images(count, strength, seed=0):
 def test_the_product_recovers_known_exponents():
     table = tabulate(images(1500, 0.3))
     product = fit_product(table, ["telling", "noise"], np.ones(len(table.hit), dtype=bool))
-    recovered = [product.slope, *product.exponents["telling"], *product.exponents["noise"]]
+    recovered = [product.gamma, *product.exponents["telling"], *product.exponents["noise"]]
     np.testing.assert_allclose(recovered, [2, 0.3, 0], atol=0.07)
 
 
@@ -47,9 +47,9 @@ def test_noise_is_almost_never_chosen():
 def test_context_cannot_hide_a_confident_box():
     table = tabulate(images(200, 3))
     product = fit_product(table, ["telling"], np.ones(len(table.hit), dtype=bool))
-    scores = np.array([0.95, 0.8, 0.02])
+    scores = np.array([0.95, 0.8, 0.002])
     damning = product.logits(scores, {"telling": np.full((3, 1), -1000.0)})
-    drops = product.slope * logit(scores) + product.offset - damning
+    drops = product.alone[0] * logit(scores) + product.alone[1] - damning
     np.testing.assert_allclose(drops[:2], 1)
     assert 3 < drops[2] <= 5
 

@@ -57,7 +57,8 @@ class Window:
         pixels = np.full((self.rows * PATCH, self.columns * PATCH, 3), 114, dtype=np.uint8)
         if x1 > x0 and y1 > y0:
             box = self.to_image(inside / PATCH).clip(0, whole[0, [2, 3, 2, 3]])[0]
-            pixels[y0:y1, x0:x1] = image.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, tuple(box), 3.0)
+            part = image.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, tuple(box), reducing_gap=3.0)
+            pixels[y0:y1, x0:x1] = np.asarray(part)
         return pixels
 
     @property

@@ -50,9 +50,9 @@ def cross_checked(images: Sequence[HeldOut]) -> list[Detections]:
     results = [image.candidates for image in images]
     folds = np.unique([image.group for image in images], return_inverse=True)[1] % (_FOLDS - 1)
     for fold in np.unique(folds):
-        others = [images[position] for position in np.flatnonzero(folds != fold)]
+        others = [images[position] for position in np.flatnonzero(folds != fold).tolist()]
         if others and (product := choose_product(others)):
-            for position in np.flatnonzero(folds == fold):
+            for position in np.flatnonzero(folds == fold).tolist():
                 results[position] = rescored(images[position], product)
     return results
 
@@ -68,7 +68,8 @@ def _group_losses(table: Table, experts: Sequence[str]) -> Floats:
     for fold in range(_FOLDS):
         own = table.groups % _FOLDS == fold
         logits[own] = fit_product(table, experts, ~own).logits(table.scores, table.evidence)[own]
-    return np.bincount(np.unique(table.groups, return_inverse=True)[1], log_loss(logits, table.quality))
+    groups = np.unique(table.groups, return_inverse=True)[1]
+    return np.bincount(groups, log_loss(logits, table.quality)).astype(float)
 
 
 def _clearly_positive(gains: Floats) -> bool:

@@ -18,8 +18,10 @@ _LARGEST_GROUP = 0.1  # of all the images
 def thumbnail(pixels: Pixels) -> Floats:
     """Return a tiny grey copy with zero mean and unit length, shape (24, 24), whose dot products are correlations."""
     small = Image.fromarray(pixels).resize((_THUMBNAIL, _THUMBNAIL), Image.Resampling.BOX).convert("L")
-    centred = np.asarray(small, dtype=np.float32) - np.mean(small, dtype=np.float32)
-    return centred / (np.linalg.norm(centred) + np.float32(1e-3))
+    grey = np.array(small, dtype=np.float32)
+    grey -= grey.mean()
+    grey /= np.linalg.norm(grey) + 1e-3
+    return grey
 
 
 def group_alike(thumbnails: Floats, origins: Sequence[str]) -> Ints:

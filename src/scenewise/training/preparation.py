@@ -84,7 +84,7 @@ def _folds(dataset: Dataset, groups: Ints, seed: int) -> list[Ints]:
     """Hold out a fifth, or several fifths in turn where one is too few images to calibrate on."""
     fold_of = deal(groups, dataset.presence(), _FOLDS, np.random.default_rng(seed))
     boxes = np.array([(~sample.labels.ignored).sum() for sample in dataset.samples])
-    folds = [np.flatnonzero(fold_of == fold) for fold in range(_FOLDS)]
+    folds: list[Ints] = [np.flatnonzero(fold_of == fold) for fold in range(_FOLDS)]
     folds = [fold for fold in folds if len(fold) and boxes[fold].sum() < boxes.sum()]
     return folds[: min(math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(dataset)), _MOST_FOLDS_RUN)]
 

@@ -1,4 +1,4 @@
-"""Views for a set of tight crops. They show no object at the sizes of a real scene, so they are laid out at all sizes."""
+"""Views for a set of tight crops, which say nothing of an object's size in a scene: collages at every size."""
 
 from collections.abc import Iterator, Sequence
 from itertools import cycle, islice

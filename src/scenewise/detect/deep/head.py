@@ -85,7 +85,7 @@ def assign(labels: Labels, rows: int, columns: int) -> Targets:
     distances = np.hstack([points[cells] - wanted.xyxy[owners, :2], wanted.xyxy[owners, 2:] - points[cells]])
     slack = 0.5 / SUBCELLS
     inside = (points[:, None] > ignored[:, :2] - slack) & (points[:, None] < ignored[:, 2:] + slack)
-    unsure = np.flatnonzero(inside.all(axis=2).any(axis=1))
+    unsure = np.flatnonzero(np.any(inside.all(axis=2), axis=1))
     return Targets(cells, distances.astype(np.float32), wanted.class_ids[owners], weights.astype(np.float32), unsure)
 
 

@@ -29,7 +29,7 @@ class Reducer(nn.Module):
         self.scales = (variances / variances.mean()).sqrt() / _LEVELS_PER_DEVIATION
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return (tokens @ self.projection + self.offset).clamp(-127, 127).round().to(torch.int8)
+        return torch.add(tokens @ self.projection, self.offset).clamp(-127, 127).round().to(torch.int8)
 
 
 def fit_reducer(windows: Sequence[tuple[Floats, Labels]], rng: np.random.Generator) -> Reducer:

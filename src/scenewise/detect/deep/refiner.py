@@ -105,8 +105,9 @@ class RefinerLessons:
 
 def _near(xyxy: Floats, rng: np.random.Generator) -> Floats:
     """Return boxes with errors like the head's: mostly small, and sometimes large."""
-    spread = np.exp(rng.uniform(*np.log(_JITTER), (len(xyxy), 1)))
-    return xyxy + (rng.normal(size=xyxy.shape) * spread).clip(-0.35, 0.35) * spans(xyxy)
+    spread = np.exp(rng.uniform(np.log(_JITTER[0]), np.log(_JITTER[1]), (len(xyxy), 1)))
+    errors: Floats = (rng.normal(size=xyxy.shape) * spread).clip(-0.35, 0.35)
+    return xyxy + errors * spans(xyxy)
 
 
 def _astray(xyxy: Floats, corners: Ints, rng: np.random.Generator) -> Floats:

@@ -6,9 +6,9 @@ networks is put aside, and join in for the rest.
 
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numpy as np
 import torch
@@ -61,7 +61,7 @@ def train_deep(job: Job) -> Trained:
         refiners = [Refiner(cache.scales, len(box_counts)) for _ in range(runs)]
     stop = threading.Event()
     with _cores_halved(), ThreadPoolExecutor(2) as pool:
-        taught = (
+        taught: tuple[Future[Any], ...] = (
             pool.submit(_teach, heads, head_lessons, plan.head_steps, job, "Learning to find objects", stop),
             pool.submit(_teach, refiners, refiner_lessons, plan.refiner_steps, job, "Learning their edges", stop),
         )
@@ -82,7 +82,7 @@ def _teach(
     """Return the first network, taught on every image, and then one that is blind to each fold."""
     blind_steps = round(steps * BLIND_SHARE)
     total, done = steps + blind_steps * (len(networks) - 1), 0
-    blind = []
+    blind: list[Net] = []
     for run, network in enumerate(networks):
         held_out = np.isin(lessons.images, job.folds[run] if job.folds else [])
         loss = _loss(network, lessons, held_out, blind_steps, np.random.default_rng([job.seed, 2, run]))
@@ -98,7 +98,7 @@ def _teach(
             if run > 0 and step == blind_steps:
                 break
         blind.append(cast(Net, average.module))
-    return [networks[0], *blind[: len(job.folds)]]
+    return networks[:1] + blind[: len(job.folds)]
 
 
 def _loss(
