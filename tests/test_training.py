@@ -101,9 +101,9 @@ def test_blind_detectors_never_learn_from_their_fold(squares):
     job = trainer.Job(ready.dataset, ready.folds, False, "quick", 0, None, silent)
     trainer._teach(networks, Spy(), 20, job, "", trainer.threading.Event())
     everything = set(range(len(ready.dataset)))
-    assert seen[id(networks[0])] == [everything - set(ready.folds[0])] * 13 + [everything] * 7
+    assert seen[id(networks[0])] == [everything - set(ready.folds[0])] * 14 + [everything] * 6
     for network, fold in zip(networks[1:], ready.folds[1:], strict=True):
-        assert seen[id(network)] == [everything - set(fold)] * 13
+        assert seen[id(network)] == [everything - set(fold)] * 14
 
 
 def test_what_is_left_out_is_named(write_squares, tmp_path):

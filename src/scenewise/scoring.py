@@ -56,6 +56,7 @@ def evaluate(
     else:
         dataset, found = _detect(dataset, source, context, progress)
         found, notes = _over_classes(found, dataset)
+    notes += evaluation.crowding_notes(dataset) if protocol == "coco" else []
     figures = vars(evaluation.evaluate(dataset, found, protocol))
     return Scores(**figures, images=len(dataset), notes=tuple(notes), skipped=dataset.skipped)
 

@@ -4,7 +4,7 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from scenewise.learn.descent import descend, orthogonalised
+from scenewise.learn.descent import cycle, descend, orthogonalised
 from scenewise.learn.folds import deal, group_alike, thumbnail
 from scenewise.learn.linear import fit_logistic, fit_ridge
 
@@ -52,7 +52,7 @@ def test_descent_recovers_a_convolution(bfloat16):
     torch.manual_seed(0)
     truth, pupil, x = torch.nn.Conv2d(3, 4, 3), torch.nn.Conv2d(3, 4, 3), torch.randn(4, 3, 9, 9)
     wanted = truth(x).detach()
-    assert list(descend(pupil, lambda _: (pupil(x) - wanted).square().mean(), 250, bfloat16))[-1] == 250
+    assert list(descend(pupil, lambda _: (pupil(x) - wanted).square().mean(), cycle(250), bfloat16))[-1] == 250
     np.testing.assert_allclose(pupil.weight.detach(), truth.weight.detach(), atol=0.02)
 
 

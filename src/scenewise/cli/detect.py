@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from dataclasses import replace
+from pathlib import Path, PurePath
 
 from scenewise.arrays import Pixels
 from scenewise.batch import detect_files
@@ -10,8 +11,10 @@ from scenewise.cli.terminal import progress_bars, status_after, tell
 from scenewise.detections import ImageResult
 from scenewise.draw import draw
 from scenewise.errors import InputError
+from scenewise.io.drawings import is_drawing, save_drawing
+from scenewise.io.folders import absolute
 from scenewise.io.inputs import Inputs
-from scenewise.io.output import check_outputs, whole_file
+from scenewise.io.output import check_outputs
 from scenewise.io.predictions import write_predictions
 from scenewise.model import load
 
@@ -19,6 +22,8 @@ from scenewise.model import load
 def run(
     model_path: Path, inputs: Inputs, output: str, min_score: float | None, context: bool, drawings: Path | None
 ) -> int:
+    if drawings:
+        inputs = _without_drawings(inputs, drawings)
     pictures = _picture_paths([name for name, _ in inputs.files], drawings) if drawings else {}
     check_outputs([output, *pictures.values()], [model_path, *inputs.sources, *(path for _, path in inputs.files)])
     model = load(model_path)
@@ -26,9 +31,7 @@ def run(
     counts: Counter[str] = Counter()
 
     def show(result: ImageResult, pixels: Pixels) -> None:
-        path = pictures[result.name]
-        with whole_file(path) as file:
-            draw(pixels, result.detections).save(file, "PNG" if path.suffix.lower() == ".png" else "JPEG", quality=90)
+        save_drawing(draw(pixels, result.detections), pictures[result.name])
 
     def tallied(results: Iterable[ImageResult]) -> Iterator[ImageResult]:
         for result in results:
@@ -53,11 +56,18 @@ def run(
     return status_after(skipped)
 
 
+def _without_drawings(inputs: Inputs, folder: Path) -> Inputs:
+    """Leave out an earlier run's pictures, which are among the inputs when `folder` lies inside an input folder."""
+    inside = absolute(folder)
+    files = tuple(file for file in inputs.files if not (file[1].is_relative_to(inside) and is_drawing(file[1])))
+    return replace(inputs, files=files) if files else inputs
+
+
 def _picture_paths(names: Sequence[str], folder: Path) -> dict[str, Path]:
     """Return where to draw each image: under its own name, and inside the folder whatever a label file called it."""
     paths = {}
     for name in names:
-        parts = [part.replace(":", "_") for part in PurePosixPath(name).parts if part.strip("./")]
+        parts = [part for part in PurePath(name).parts[bool(PurePath(name).anchor) :] if part != ".."]
         path = folder.joinpath(*parts)
         paths[name] = path if path.suffix.lower() in (".jpg", ".jpeg", ".png") else path.with_name(f"{path.name}.jpg")
     return paths

@@ -104,8 +104,9 @@ def main() -> None:
     """Run a command. A user's mistake is one line and status 2; a run that skipped files ends with status 1."""
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="scenewise", standalone_mode=False)
-    except (InputError, typer.TyperException) as error:
-        message = str(error) if isinstance(error, InputError) else error.format_message()
+        sys.stdout.flush()
+    except (InputError, OSError, typer.TyperException) as error:
+        message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
         print("scenewise: error:", " ".join(message.split()), file=sys.stderr)
         status = 2
     sys.exit(status)

@@ -5,6 +5,7 @@ from typing import Any
 
 from scenewise.cli.terminal import printable, progress_bars, status_after, tell
 from scenewise.dataset import Dataset
+from scenewise.features.weights import named_weights
 from scenewise.io.output import check_outputs
 from scenewise.summary import Summary
 from scenewise.training.pipeline import train
@@ -12,7 +13,8 @@ from scenewise.training.pipeline import train
 
 def run(dataset: Dataset, output: str, **options: Any) -> int:
     started = time.monotonic()
-    check_outputs([output], dataset.files())
+    weights = named_weights(options.get("backbone"))
+    check_outputs([output], dataset.files() + ([weights] if weights else []))
     counts = dict(zip(dataset.classes, dataset.box_counts(), strict=True))
     tell([f"{len(dataset)} images; boxes: " + ", ".join(f"{name} {count}" for name, count in counts.items())])
     tell(dataset.notes, "note: ")
@@ -34,7 +36,7 @@ def _report(summary: Summary) -> list[str]:
     gain = f"{100 * (scores.context_ap - scores.ap):+.1f}, 90% interval {low:+.1f} to {high:+.1f}"
     return [
         summary.verdict,
-        f"On {scores.images} held-out images, part-way through training:",
+        f"On {scores.images} held-out images, before they joined the training:",
         f"  without context  AP {100 * scores.ap:4.1f}  AP50 {100 * scores.ap50:4.1f}",
         f"  with context     AP {100 * scores.context_ap:4.1f}  AP50 {100 * scores.context_ap50:4.1f}  ({gain})",
     ]

@@ -15,12 +15,16 @@ _FILE = "model.safetensors"
 _VARIABLE = "SCENEWISE_BACKBONE"
 
 
+def named_weights(folder: str | os.PathLike[str] | None) -> Path | None:
+    """Return the file of weights that the user named, here or in the environment, if any."""
+    if not (place := folder or os.environ.get(_VARIABLE)):
+        return None
+    return Path(place) / _FILE if Path(place).is_dir() else Path(place)
+
+
 def read_weights(folder: str | os.PathLike[str] | None = None) -> dict[str, Floats]:
-    """Return DINOv2's arrays by name. With no folder, here or in the environment, they are fetched once and cached."""
-    folder = folder or os.environ.get(_VARIABLE)
-    path = Path(folder) if folder else _fetched()
-    if path.is_dir():
-        path = path / _FILE
+    """Return DINOv2's arrays by name. Unless the user named a folder, they are fetched once and cached."""
+    path = named_weights(folder) or _fetched()
     try:
         weights = load_file(path)
     except (OSError, SafetensorError, TypeError) as error:

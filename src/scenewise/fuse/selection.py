@@ -11,8 +11,8 @@ from scenewise.fuse.product import Product, fit_product
 from scenewise.learn.linear import log_loss
 from scenewise.metrics.evaluation import mean_ap
 
-FEWEST_IMAGES = 30
-"""Fewer held-out images than this cannot vouch for any context."""
+FEWEST_IMAGES, FEWEST_SCENES = 30, 10
+"""Fewer held-out images, or groups of near-duplicates among them, cannot vouch for any context."""
 
 _FOLDS = 5
 _STANDARD_ERRORS = 1.5

@@ -42,6 +42,7 @@ def check_outputs(paths: Iterable[str | os.PathLike[str]], inputs: Iterable[Path
     """Raise now, before long work, if a path is one of the `inputs`, is a folder, repeats or cannot be written."""
     taken = {_identity(source) for source in inputs if source.exists()}
     targets: set[Path] = set()
+    folders: set[Path] = set()
     writable: set[Path] = set()
     for path in paths:
         with _writing(path):
@@ -50,9 +51,10 @@ def check_outputs(paths: Iterable[str | os.PathLike[str]], inputs: Iterable[Path
                 raise InputError(f"{path} is a folder; name the file to write")
             if target.exists() and _identity(target) in taken:
                 raise InputError(f"{path} is one of the inputs; choose another name for the output")
-            if target in targets or target in writable:
-                raise InputError(f"{path} would be written twice")
+            if target in targets or target in folders or not targets.isdisjoint(target.parents):
+                raise InputError(f"{path} clashes with another output of this run")
             targets.add(target)
+            folders.update(target.parents)
             if not _is_stream(Path(path)) and target.parent not in writable:
                 tempfile.TemporaryFile(dir=next(folder for folder in target.parents if folder.exists())).close()
                 writable.add(target.parent)

@@ -3,7 +3,7 @@
 PyTorch's own Muon takes no convolutions and always works in bfloat16, which is very slow on a CPU that lacks it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import cast
 
 import torch
@@ -13,12 +13,17 @@ _ADAM_RATE = 3e-3
 _MUON_RATE = 0.02
 _MUON_DECAY = 0.1
 _MOMENTUM = 0.9
-_WARM_UP = 30
+_WARM_UP = 20
 _DECAYING_SHARE = 0.7
 
 
-def descend(network: nn.Module, loss: Callable[[int], Tensor], steps: int, bfloat16: bool) -> Iterator[int]:
-    """Minimise `loss(step)` in place, yielding how many steps are done. The rate is level, then falls to zero.
+def cycle(steps: int, peak: float = 1.0) -> list[float]:
+    """Return each step's pace, as a share of the full learning rate: a short rise, a level stretch, a fall to zero."""
+    return [peak * min((step + 1) / _WARM_UP, 1.0, (1 - step / steps) / _DECAYING_SHARE) for step in range(steps)]
+
+
+def descend(network: nn.Module, loss: Callable[[int], Tensor], paces: Sequence[float], bfloat16: bool) -> Iterator[int]:
+    """Minimise `loss(step)` in place, a step for each of `paces`, yielding how many are done.
 
     Parameters whose names start with `out` are the last layer's, whose rows should not be made orthogonal.
     """
@@ -32,8 +37,7 @@ def descend(network: nn.Module, loss: Callable[[int], Tensor], steps: int, bfloa
         [value for value in inner.values() if value.shape == shape] for shape in {v.shape for v in inner.values()}
     ]
     momenta = [torch.zeros(len(stack), *_matrix(stack[0]).shape) for stack in stacks]
-    for step in range(steps):
-        pace = min((step + 1) / _WARM_UP, 1.0, (1 - step / steps) / _DECAYING_SHARE)
+    for step, pace in enumerate(paces):
         with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
             value = loss(step)
         network.zero_grad()

@@ -12,7 +12,7 @@ from scenewise.arrays import Floats, Ints, Pixels
 _THUMBNAIL = 24
 _ALIKE = 0.92
 _BLOCK = 1024
-_LARGEST_GROUP = 0.1  # of all the images
+_LARGEST_GROUP, _STRETCH = 0.5, 0.1  # of all the images
 
 
 def thumbnail(pixels: Pixels) -> Floats:
@@ -27,8 +27,8 @@ def thumbnail(pixels: Pixels) -> Floats:
 def group_alike(thumbnails: Floats, origins: Sequence[str]) -> Ints:
     """Return a group for each image, joining those that look alike, mirrored or not, or have the same origin.
 
-    Images must be in natural order. A long chain, as from one camera, is cut into stretches, or nothing could be
-    held out.
+    Images must be in natural order. A group with most of them, as from one camera, is cut into stretches, or
+    nothing could be held out.
     """
     count = len(thumbnails)
     plain, turned = thumbnails.reshape(count, -1), thumbnails[:, :, ::-1].reshape(count, -1)
@@ -39,11 +39,11 @@ def group_alike(thumbnails: Floats, origins: Sequence[str]) -> Ints:
         rows, columns = np.nonzero(np.maximum(block @ plain.T, block @ turned.T) > _ALIKE)
         links = coo_array((np.ones(len(rows), dtype=bool), (groups[rows + start], groups[columns])), (count, count))
         groups = connected_components(links, directed=False)[1][groups]
-    largest = max(round(count * _LARGEST_GROUP), int(np.bincount(origin).max()), 2)
+    stretch = max(round(count * _STRETCH), int(np.bincount(origin).max()), 2)
     stretches = np.zeros(count, dtype=int)
-    for group in np.flatnonzero(np.bincount(groups) > largest):
+    for group in np.flatnonzero(np.bincount(groups) > count * _LARGEST_GROUP):
         members = np.flatnonzero(groups == group)
-        stretches[members] = np.searchsorted(members, first[origin[members]]) // largest
+        stretches[members] = np.searchsorted(members, first[origin[members]]) // stretch
     return np.unique(groups * count + stretches, return_inverse=True)[1]
 
 

@@ -15,6 +15,7 @@ from scenewise.metrics.precision import average_precision
 
 _SIZES = {"small": (0.0, 32.0**2), "medium": (32.0**2, 96.0**2), "large": (96.0**2, np.inf)}
 _BOOTSTRAP_DRAWS = 200
+_MOST_BOXES = 100
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,13 @@ def evaluate(dataset: Dataset, detections: Sequence[Detections], protocol: Proto
         columns[f"ap_{size}"], columns[f"ar_{size}"] = average_precision(sized)
     figures: dict[str, Any] = {key: _mean(values) for key, values in columns.items()}
     return Evaluation(protocol=protocol, per_class=per_class, **figures)
+
+
+def crowding_notes(dataset: Dataset) -> list[str]:
+    """Return a warning if some image has more objects of one class than COCO's protocol can give credit for."""
+    most = max(np.bincount(sample.labels.class_ids, minlength=1).max() for sample in dataset.samples)
+    cause = f"an image has {most} objects of one class, and COCO's AP counts only the best {_MOST_BOXES} boxes"
+    return [f"{cause}, so it is too low here; `eval --protocol voc` counts all"] if most > _MOST_BOXES else []
 
 
 def mean_ap(truths: Sequence[Labels], detections: Sequence[Detections]) -> tuple[float, float]:

@@ -16,8 +16,8 @@ from scenewise.features.frame import Frame
 from scenewise.features.gist import Gist
 from scenewise.fuse.calibration import calibrate, unchanged
 from scenewise.fuse.evidence import HeldOut, tabulate
-from scenewise.fuse.selection import FEWEST_IMAGES, cross_checked
-from scenewise.metrics.evaluation import ap_gain, mean_ap
+from scenewise.fuse.selection import FEWEST_IMAGES, FEWEST_SCENES, cross_checked
+from scenewise.metrics.evaluation import ap_gain, crowding_notes, mean_ap
 from scenewise.model import Context, Model
 from scenewise.parallel import in_parallel
 from scenewise.parts import DETECTORS, EXPERTS, GISTS
@@ -52,7 +52,9 @@ def train(
             raise InputError(f"no {what} is named {name!r}; choose from {', '.join(names)}")
     if not 0 <= seed < 2**63:
         raise InputError(f"the seed must be a whole number from 0 to 2**63 - 1, not {seed}")
-    ready = prepare(dataset if classes is None else dataset.with_classes(classes), seed, progress)
+    if classes is not None and (not classes or isinstance(classes, str)):
+        raise InputError("the classes to learn must be a list of at least one name")
+    ready = prepare(dataset if classes is None else dataset.with_classes(list(dict.fromkeys(classes))), seed, progress)
     dataset = ready.dataset
     trained: Trained = DETECTORS[detector].load()(
         Job(dataset, ready.folds, ready.crops, effort, seed, backbone, progress)
@@ -66,13 +68,16 @@ def train(
         verdict = "Context is left out: the images are tight crops, which have no scenes."
     elif len(images) < FEWEST_IMAGES:
         verdict = f"Context is left out: {len(images)} held-out images cannot vouch for it ({FEWEST_IMAGES} can)."
+    elif len({image.group for image in images}) < FEWEST_SCENES:
+        verdict = "Context is left out: the held-out images show too few different scenes to vouch for it."
     else:
         describer: Gist = trained.free_gists.get(gist) or GISTS[gist].load()(backbone)
         scenes = Scenes(dataset, _gists(describer, dataset, trained, progress), ready.groups)
         images = [image for fold in ready.folds for image in with_evidence(scenes, fold, candidates)]
         context, fused = fit_context(describer, scenes, images), cross_checked(images)
         verdict = _verdict(context)
-    summary = Summary(_scores(images, fused, seed), verdict, (*dataset.notes, *trained.notes), dataset.skipped)
+    notes = (*dataset.notes, *trained.notes, *crowding_notes(dataset))
+    summary = Summary(_scores(images, fused, seed), verdict, notes, dataset.skipped)
     return Model(dataset.classes, trained.detector, calibration, context, summary)
 
 

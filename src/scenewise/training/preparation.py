@@ -1,6 +1,5 @@
 """Getting a set ready to train on: only readable images, only boxes with an area, and folds to hold out."""
 
-import math
 import re
 from dataclasses import dataclass, replace
 
@@ -10,6 +9,7 @@ from scenewise.arrays import Floats, Ints
 from scenewise.boxes import areas, clip, sizes
 from scenewise.dataset import Dataset, Sample
 from scenewise.errors import InputError
+from scenewise.fuse.selection import FEWEST_IMAGES
 from scenewise.io.folders import natural_key
 from scenewise.io.images import load_image
 from scenewise.io.names import counted
@@ -17,9 +17,7 @@ from scenewise.learn.folds import deal, group_alike, thumbnail
 from scenewise.parallel import in_parallel
 from scenewise.progress import Progress, reported
 
-_FOLDS = 5
-_MOST_FOLDS_RUN = 4
-_ENOUGH_HELD_OUT = 20
+_FEWEST_FOLDS, _MOST_FOLDS = 3, 5
 _CROP_COVER, _CROP_SHARE = 0.8, 0.9
 _RARE = 10
 
@@ -81,12 +79,15 @@ def _origin(name: str) -> str:
 
 
 def _folds(dataset: Dataset, groups: Ints, seed: int) -> list[Ints]:
-    """Hold out a fifth, or several fifths in turn where one is too few images to calibrate on."""
-    fold_of = deal(groups, dataset.presence(), _FOLDS, np.random.default_rng(seed))
+    """Hold out a fifth of a large set. A small one gives up to a third, and several in turn if one is too few."""
+    count = int(np.clip(len(dataset) // (FEWEST_IMAGES + 2), _FEWEST_FOLDS, _MOST_FOLDS))
+    fold_of = deal(groups, dataset.presence(), count, np.random.default_rng(seed))
     boxes = np.array([(~sample.labels.ignored).sum() for sample in dataset.samples])
-    folds: list[Ints] = [np.flatnonzero(fold_of == fold) for fold in range(_FOLDS)]
-    folds = [fold for fold in folds if len(fold) and boxes[fold].sum() < boxes.sum()]
-    return folds[: min(math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(dataset)), _MOST_FOLDS_RUN)]
+    folds: list[Ints] = []
+    for fold in (np.flatnonzero(fold_of == number) for number in range(count)):
+        if sum(map(len, folds)) < FEWEST_IMAGES and len(fold) and boxes[fold].sum() < boxes.sum():
+            folds.append(fold)
+    return folds
 
 
 def _is_crops(dataset: Dataset) -> bool:

@@ -16,7 +16,7 @@ from scenewise.detect.deep.views import View, views_of
 from scenewise.features.backbone import Backbone
 from scenewise.features.frame import Shared
 from scenewise.features.runtime import Network
-from scenewise.features.windows import PATCH
+from scenewise.features.windows import PATCH, Sampling
 from scenewise.io.images import load_image
 from scenewise.learn.export import export
 from scenewise.parallel import in_parallel
@@ -51,7 +51,7 @@ def fill_cache(job: Job, backbone: Backbone, views_each: float) -> Cache:
     rng = np.random.default_rng([job.seed, 0])
     order = rng.permutation(len(job.dataset))
     counts = np.diff(np.floor(np.arange(len(order) + 1) * views_each)).astype(int)[np.argsort(order)]
-    with_pixels = _views_with_pixels(job.dataset, counts, backbone.sampling.whole, rng)
+    with_pixels = _views_with_pixels(job.dataset, counts, backbone.sampling, rng)
     fold_of = sum((number * np.isin(range(len(order)), fold) for number, fold in enumerate(job.folds, 1)), 0 * order)
     shared: dict[int, Shared] = {}
 
@@ -75,7 +75,7 @@ def fill_cache(job: Job, backbone: Backbone, views_each: float) -> Cache:
     def reduce(item: tuple[int, int, View, Floats]) -> Example:
         position, index, view, tokens = item
         return Example(
-            position, reducer(tokens)[0], view.labels, view.pixels if index < with_pixels[position] else None
+            position, reducer(tokens)[0], view.labels, view.pixels if (position, index) in with_pixels else None
         )
 
     views = chain.from_iterable(in_parallel(render, order.tolist()))
@@ -88,11 +88,14 @@ def fill_cache(job: Job, backbone: Backbone, views_each: float) -> Cache:
     return Cache(examples, reducer, fitted.scales.numpy(), shared)
 
 
-def _views_with_pixels(dataset: Dataset, counts: Ints, patches: int, rng: np.random.Generator) -> Ints:
-    """Return how many of each image's views keep their pixels: first views first, and then rare classes first."""
+def _views_with_pixels(
+    dataset: Dataset, counts: Ints, sampling: Sampling, rng: np.random.Generator
+) -> set[tuple[int, int]]:
+    """Return the image and index of the views that keep their pixels: one of each image in turn, rare classes first."""
     boxes = dataset.box_counts()
-    rarest = np.array([boxes[sample.labels.class_ids].min(initial=boxes.max() + 1) for sample in dataset.samples])
-    images = np.repeat(np.arange(len(counts)), counts)
-    indices = np.concatenate([np.arange(count) for count in counts])
-    ranked = np.lexsort((rng.random(len(images)) * rarest[images], indices))
-    return np.bincount(images[ranked[: int(_PIXEL_BYTES / (patches * PATCH**2 * 3))]], minlength=len(counts))
+    wanted = [sample.labels.class_ids[~sample.labels.ignored] for sample in dataset.samples]
+    views = [(image, index) for image, count in enumerate(counts) if len(wanted[image]) for index in range(count)]
+    # Where there are tiles, the first view is the whole image, in which the objects are too small to learn from.
+    turns = [(index - bool(sampling.tiled)) % counts[image] for image, index in views]
+    ranked = np.lexsort((rng.random(len(views)) * [boxes[wanted[image]].min() for image, _ in views], turns))
+    return {views[rank] for rank in ranked[: int(_PIXEL_BYTES / (sampling.whole * PATCH**2 * 3))]}

@@ -13,7 +13,7 @@ from scenewise.dataset import Dataset
 from scenewise.detect.base import Effort, Job
 from scenewise.features.windows import FINEST_PATCH, PATCH, TILE, Sampling
 
-BLIND_SHARE = 0.65
+BLIND_SHARE = 0.7
 """The part of the schedule that passes before the held-out images join in."""
 
 
@@ -55,7 +55,7 @@ class Plan:
         """Return the resolution in a user's terms."""
         side = round(PATCH * (self.sampling.tiled or self.sampling.whole) ** 0.5)
         tiles = ", in tiles, because the objects are small" if self.sampling.tiled else ""
-        return f"Images are seen at up to about {side} x {side} pixels' worth of detail{tiles}."
+        return f"images are seen at about {side} x {side} pixels, keeping their shape{tiles}"
 
 
 def make_plan(job: Job) -> Plan:
@@ -77,9 +77,10 @@ def make_plan(job: Job) -> Plan:
 
 def _choose_sampling(dataset: Dataset, budget: _Budget) -> Sampling:
     wanted = (budget.span / _small_side(dataset)) ** 2
-    available = float(np.median([sample.width * sample.height for sample in dataset.samples])) / FINEST_PATCH**2
+    pixels = [sample.width * sample.height for sample in dataset.samples]
+    available, largest = float(np.median(pixels)) / FINEST_PATCH**2, max(pixels) / FINEST_PATCH**2
     if wanted * _TILE_BELOW**2 > budget.most_patches and available > 2 * budget.most_patches:
-        return Sampling(TILE**2, round(wanted * _TILED_SPAN**2))
+        return Sampling(TILE**2, round(min(wanted * _TILED_SPAN**2, largest)))
     return Sampling(round(float(np.clip(min(wanted, available), budget.least_patches, budget.most_patches))))
 
 

@@ -21,7 +21,7 @@ from scenewise.learn.export import export
 _WIDTH = 48
 _NEAR, _ASTRAY = 32, 8  # boxes in a batch: jittered true ones, and ones that mostly miss
 _JITTER = (0.04, 0.2)
-_TOKEN_NOISE = 0.5
+_TOKEN_NOISE = 0.4
 _CLASS_WEIGHT = 0.4
 
 

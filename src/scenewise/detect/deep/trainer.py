@@ -1,18 +1,18 @@
 """Training the deep detector: cache the tokens, then teach the head and the refiner side by side.
 
-The first fold costs nothing extra. Its images are kept out for the first part of the schedule, where a copy of the
-networks is put aside, and join in for the rest.
+The first fold costs nothing extra. Its images are kept out of a first, long cycle of the learning rate, after which a
+copy of the networks is put aside, and join in for a second, short one. Both copies thus end settled, and score alike.
 """
 
+import copy
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
-from torch.optim.swa_utils import AveragedModel
 
 from scenewise.arrays import Bools, Floats, Ints
 from scenewise.detect.base import Job, Trained
@@ -24,13 +24,13 @@ from scenewise.detect.deep.refiner import Refiner, RefinerLessons
 from scenewise.errors import InputError
 from scenewise.features.backbone import fetch_backbone
 from scenewise.features.runtime import Network, has_bfloat16
-from scenewise.learn.descent import descend
+from scenewise.learn.descent import cycle, descend
 from scenewise.parallel import cores
 
 Net = TypeVar("Net", Head, Refiner)
 Pupil = TypeVar("Pupil", contravariant=True)
 
-_AVERAGED_SHARE = 0.12
+_SECOND_PEAK = 0.5
 _LATECOMER_WEIGHT = 2.0
 
 
@@ -86,18 +86,14 @@ def _teach(
     for run, network in enumerate(networks):
         held_out = np.isin(lessons.images, job.folds[run] if job.folds else [])
         loss = _loss(network, lessons, held_out, blind_steps, np.random.default_rng([job.seed, 2, run]))
-        # The rate is still high where the blind copy is taken, and averaging the weights stands in for its decay.
-        average = AveragedModel(network)
-        for step in descend(network, loss, steps, has_bfloat16()):
+        paces = cycle(blind_steps) + ([] if run else cycle(steps - blind_steps, _SECOND_PEAK))
+        for step in descend(network, loss, paces, has_bfloat16()):
             if stop.is_set():
                 return []
             done += 1
             job.progress(stage, done, total)
-            if 0 <= blind_steps - step <= steps * _AVERAGED_SHARE and (blind_steps - step) % 4 == 0:
-                average.update_parameters(network)
-            if run > 0 and step == blind_steps:
-                break
-        blind.append(cast(Net, average.module))
+            if step == blind_steps:
+                blind.append(copy.deepcopy(network))
     return networks[:1] + blind[: len(job.folds)]
 
 
@@ -106,8 +102,9 @@ def _loss(
 ) -> Callable[[int], torch.Tensor]:
     early = lessons.priorities * ~held_out
     late = lessons.priorities * np.where(held_out, _LATECOMER_WEIGHT, 1)
-    early, late = early / early.sum(), late / late.sum()
-    return lambda step: lessons.loss(network, early if step < blind_steps else late, rng)
+    if not early.any():  # the fold has every usable box, so its blind copy has nothing to learn from
+        return lambda step: lessons.loss(network, late / late.sum(), rng) * (step >= blind_steps)
+    return lambda step: lessons.loss(network, early / early.sum() if step < blind_steps else late / late.sum(), rng)
 
 
 @contextmanager
