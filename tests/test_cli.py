@@ -118,11 +118,14 @@ def test_pictures_stay_inside_their_folder(run, squares, tmp_path):
         ("detect {val}/0.png {val} -o {out}", "not a scenewise model"),
         ("eval {val} nowhere", "nowhere"),
         ("eval {val} {model} --protocol mine", "mine"),
+        ("train {val} -o {weights}/model.safetensors --backbone {weights}", "one of the inputs"),
+        ("train {val} -o {out} --classes ,", "classes"),
+        ("detect {model} {val} -o {out} --draw {out}", "clashes"),
         ("dance", "dance"),
     ],
 )
-def test_a_mistake_is_one_line_and_status_2(run, squares, tmp_path, command, cause):
-    places = {"val": squares.val, "model": squares.file, "out": tmp_path / "out"}
+def test_a_mistake_is_one_line_and_status_2(run, squares, tiny_backbone, tmp_path, command, cause):
+    places = {"val": squares.val, "model": squares.file, "out": tmp_path / "out", "weights": tiny_backbone}
     status, out, err = run(*(word.format(**places) for word in command.split()))
     assert (status, out) == (2, "")
     assert err.splitlines()[-1].startswith("scenewise: error: ") and cause in err.splitlines()[-1]
@@ -136,3 +139,13 @@ def test_the_demo_runs_from_nothing_to_a_picture(run, real_backbone, tmp_path):
     assert float(overall[3]) > 90
     assert Image.open(tmp_path / "demo.png").width > 900
     assert len(list((tmp_path / "demo-drawn").rglob("*.jpg"))) == 60
+
+
+def test_earlier_drawings_are_not_inputs_but_photographs_are_safe(run, squares, tmp_path):
+    photos = shutil.copytree(squares.val, tmp_path / "photos")
+    command = ("detect", squares.file, photos, "-o", tmp_path / "p", "--draw", photos / "out")
+    assert run(*command)[0] == run(*command)[0] == 0
+    assert len(json.loads((tmp_path / "p").read_text())["images"]) == 12
+    shutil.copy(photos / "1.png", photos / "out/0.png")
+    assert run(*command)[0] == 2
+    assert (photos / "out/0.png").read_bytes() == (photos / "1.png").read_bytes()

@@ -1,11 +1,14 @@
 import json
 import pickle
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.special import logit
 
 import scenewise as sw
+from scenewise.features import runtime
 from scenewise.io import archive
 
 
@@ -65,3 +68,16 @@ def test_damage_is_a_clear_error(squares, tmp_path, seed):
     (tmp_path / "model").write_bytes(contents)
     with pytest.raises(sw.InputError, match="damaged"):
         sw.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("way", ["with context", "alone"])
+def test_a_file_of_version_1_still_gives_its_boxes(monkeypatch, way):
+    monkeypatch.setattr(runtime, "has_bfloat16", lambda: False)
+    stored = Path(__file__).parent / "data/format-1"
+    expected = json.loads(stored.with_suffix(".json").read_text())[way]
+    model = sw.load(stored.with_suffix(".model"))
+    assert set(model.context.experts) == {"presence", "priming", "objects"}
+    found = model.detect(stored.with_suffix(".png"), min_score=0, context=way != "alone")[:2]
+    assert found.labels == expected["labels"]
+    np.testing.assert_allclose(found.xyxy, expected["xyxy"], atol=0.1)
+    np.testing.assert_allclose(logit(found.scores), logit(expected["scores"]), atol=0.05)

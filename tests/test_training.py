@@ -171,3 +171,25 @@ def test_tight_crops_teach_it_to_find_objects_of_any_size_in_scenes(squares, tin
     scene[40:80, 50:90] = scene[120:270, 200:350] = (230, 30, 30)
     found = model.detect(scene, min_score=0)[:2]
     assert iou(np.array([[50, 40, 90, 80], [200, 120, 350, 270]]), found.xyxy).max(axis=1).min() > 0.7
+
+
+@pytest.mark.parametrize("count", [30, 50, 89, 100, 145, 160])
+def test_from_thirty_images_up_enough_are_held_out_to_judge_context(squares, count):
+    dataset = sw.read_dataset(squares.train)
+    folds = prepare(replace(dataset, samples=dataset.samples[:count]), 0, silent).folds
+    assert len(np.unique(np.concatenate(folds))) == sum(map(len, folds)) >= 30
+
+
+def test_a_fold_with_every_usable_box_does_not_stop_training(write_squares, tiny_backbone, brief, tmp_path):
+    first, *others = (dataset := sw.read_dataset(write_squares(tmp_path, 5))).samples
+    hairlines = (replace(sample, labels=sw.Labels([[5, 5, 5.001, 40]], [0])) for sample in others)
+    model = sw.train(replace(dataset, samples=(first, *hairlines)), effort="quick", backbone=tiny_backbone)
+    assert model.summary.held_out.images == 5
+
+
+def test_a_crowd_too_large_for_cocos_cap_is_pointed_out():
+    boxes = np.arange(150)[:, None] * [10, 0, 10, 0] + [0, 0, 8, 8]
+    dataset = sw.Dataset(("cell",), (sw.Sample("a", None, 1500, 8, sw.Labels(boxes, [0] * 150)),))
+    perfect = [sw.Detections(boxes, np.ones(150), [1] * 150, ("dust", "Cell"))]
+    assert "150 objects" in sw.evaluate(dataset, perfect).notes[-1]
+    assert sw.evaluate(dataset, perfect, protocol="voc").ap == pytest.approx(1)

@@ -8,6 +8,7 @@ from PIL import Image
 from scenewise.boxes import areas, iou
 from scenewise.dataset import Dataset, Labels, Sample
 from scenewise.detect.base import Job
+from scenewise.detect.deep.cache import _views_with_pixels
 from scenewise.detect.deep.geometry import cell_centres
 from scenewise.detect.deep.head import Head, assign, overlaps
 from scenewise.detect.deep.plan import make_plan
@@ -102,3 +103,16 @@ def test_the_resolution_follows_the_objects_and_not_the_pixels():
     assert not plan_for(600, 400, 35).sampling.tiled
     assert plan_for(6000, 4000, 40).sampling.tiled > 30_000
     assert not plan_for(320, 240, 3).sampling.tiled  # there is no more detail to be had
+
+
+def test_tiles_are_planned_for_the_pixels_that_there_are():
+    assert plan_for(640, 480, 5).sampling.tiled == 64 * 48
+
+
+@pytest.mark.parametrize(("sampling", "index"), [(Sampling(1024), 0), (Sampling(1024, 9000), 1)])
+def test_a_large_set_keeps_the_pixels_that_the_refiner_can_use(sampling, index):
+    labels = [Labels([[0, 0, 9, 9]] * (i % 2), [int(i == 7)] * (i % 2)) for i in range(6000)]
+    dataset = Dataset(("common", "rare"), tuple(Sample("", None, 9, 9, boxes) for boxes in labels))
+    kept = _views_with_pixels(dataset, np.full(6000, 2), sampling, np.random.default_rng(0))
+    assert (7, index) in kept and 900 < len(kept) < 1100
+    assert all(image % 2 and view == index for image, view in kept)

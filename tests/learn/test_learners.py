@@ -85,3 +85,8 @@ def test_folds_are_even_keep_groups_whole_and_leave_a_rare_class_to_training(see
     assert all(len(set(folds[groups == group])) == 1 for group in groups)
     assert np.ptp(np.bincount(folds)) <= 4
     assert 0 not in folds[:3]
+
+
+def test_many_copies_of_a_few_images_are_never_parted():
+    thumbnails = np.array([thumbnail(image) for image in noise(np.random.default_rng(0), 5)] * 20)
+    assert group_alike(thumbnails, [str(index) for index in range(100)]).tolist() == list(range(5)) * 20

@@ -32,7 +32,8 @@ def run(folder: Path, backbone: str | None) -> int:
     status |= evaluate.run(val, model, "coco", True, False)
     with whole_file(sheet) as file:
         contact_sheet(load(model), val).save(file, "PNG")
-    tell(["", f"Open {sheet} to see what it found."])
+    tell(["", "The deep detector's features already take in the whole scene, so the experts find little to add here."])
+    tell([f"Open {sheet}: the same shape is a car, a keyboard or nothing at all, by where it stands."])
     return status
 
 
