@@ -42,14 +42,14 @@ def mosaics(dataset: sw.Dataset, count: int) -> Iterator[Picture]:
 
 
 def write(folder: Path, items: Iterable[Picture]) -> Path:
+    """Write a CSV set. An image with no objects gets no row, and so is not part of it."""
     folder.mkdir()
     with (folder / "labels.csv").open("w", newline="") as file:
         table = csv.writer(file)
         table.writerow(["filename", "class", "xmin", "ymin", "xmax", "ymax"])
         for index, (image, boxes, names) in enumerate(items):
             image.save(folder / f"{index}.jpg", quality=92)
-            rows = [[name, *box] for name, box in zip(names, boxes, strict=True)] or [[""] * 5]
-            table.writerows([f"{index}.jpg", *row] for row in rows)
+            table.writerows([f"{index}.jpg", name, *box] for name, box in zip(names, boxes, strict=True))
     return folder
 
 
@@ -60,7 +60,7 @@ def main() -> None:
     fish, fish_val = (sw.read_dataset(data / "aquarium", split) for split in ("train", "val"))
     raccoons, raccoons_test = (sw.read_dataset(data / "raccoon", split) for split in ("train", "test"))
     cases = {
-        "20 images of `aquarium`": ("normal", pictures(fish, 20), pictures(fish_val, 127)),
+        "A draw of 20 from `aquarium`": ("normal", pictures(fish, 20), pictures(fish_val, 127)),
         "60 of `raccoon` at 12 megapixels": (
             "normal",
             pictures(raccoons, 60, (4000, 3000)),

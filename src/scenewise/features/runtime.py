@@ -63,5 +63,6 @@ class Network:
             try:
                 self._by_streams[streams] = _core().compile_model(_core().read_model(self.graph), "CPU", settings)
             except RuntimeError as error:
-                raise InputError("the model holds a network that OpenVINO cannot run") from error
+                cause = str(error).strip().rpartition("\n")[2]
+                raise InputError(f"OpenVINO cannot run one of the model's networks: {cause}") from error
         return self._by_streams[streams]

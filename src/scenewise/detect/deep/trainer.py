@@ -82,12 +82,14 @@ def _teach(
     """Return the first network, taught on every image, and then one that is blind to each fold."""
     blind_steps = round(steps * BLIND_SHARE)
     total, done = steps + blind_steps * (len(networks) - 1), 0
+    # Some CPUs run networks in bfloat16 on AVX2, where PyTorch has no kernels to train them in it.
+    bfloat16 = has_bfloat16() and torch.backends.cpu.get_cpu_capability() == "AVX512"
     blind: list[Net] = []
     for run, network in enumerate(networks):
         held_out = np.isin(lessons.images, job.folds[run] if job.folds else [])
         loss = _loss(network, lessons, held_out, blind_steps, np.random.default_rng([job.seed, 2, run]))
         paces = cycle(blind_steps) + ([] if run else cycle(steps - blind_steps, _SECOND_PEAK))
-        for step in descend(network, loss, paces, has_bfloat16()):
+        for step in descend(network, loss, paces, bfloat16):
             if stop.is_set():
                 return []
             done += 1
