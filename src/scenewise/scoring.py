@@ -44,6 +44,7 @@ def evaluate(
 
     Classes are joined by name. `context=False` scores a model's detector alone.
     """
+    evaluation.check_protocol(protocol)
     if not dataset.box_counts().any():
         raise InputError("the set has no labelled boxes to score against")
     if isinstance(source, Sequence) and not isinstance(source, str):
@@ -57,8 +58,9 @@ def evaluate(
         dataset, found = _detect(dataset, source, context, progress)
         found, notes = _over_classes(found, dataset)
     notes += evaluation.crowding_notes(dataset) if protocol == "coco" else []
-    figures = vars(evaluation.evaluate(dataset, found, protocol))
-    return Scores(**figures, images=len(dataset), notes=tuple(notes), skipped=dataset.skipped)
+    result = evaluation.evaluate(dataset, found, protocol)
+    notes += evaluation.curve_notes(result)
+    return Scores(**vars(result), images=len(dataset), notes=tuple(notes), skipped=dataset.skipped)
 
 
 def _detect(dataset: Dataset, source: object, context: bool, progress: Progress) -> tuple[Dataset, list[Detections]]:

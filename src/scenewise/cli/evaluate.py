@@ -5,8 +5,12 @@ from pathlib import Path
 
 from scenewise.cli.terminal import printable, progress_bars, status_after, tell
 from scenewise.dataset import Dataset
+from scenewise.metrics.evaluation import ClassScore
 from scenewise.metrics.matching import Protocol
 from scenewise.scoring import Scores, evaluate
+
+_OWN_COLUMNS = {"uiuc": {"recall_at_eer": "recall at EER"}}
+_RULES = {"single-scale": "centres only", "multi-scale": "centres and widths"}
 
 
 def run(dataset: Dataset, source: Path, protocol: Protocol, context: bool, as_json: bool) -> int:
@@ -19,23 +23,30 @@ def run(dataset: Dataset, source: Path, protocol: Protocol, context: bool, as_js
 
 
 def _table(scores: Scores) -> str:
-    rows = [(printable(name), row.boxes, row.ap, row.ap50, row.ap75) for name, row in scores.per_class.items()]
-    rows.append(("all", sum(row.boxes for row in scores.per_class.values()), scores.ap, scores.ap50, scores.ap75))
-    width = max(len("class"), *(len(row[0]) for row in rows))
-    lines = [
-        f"{scores.images} images, {scores.protocol.upper()} protocol",
-        f"{'class':{width}}  boxes     AP   AP50   AP75",
-    ]
-    lines += [
-        f"{name:{width}} {boxes:6}" + "".join(f"{_points(value):>7}" for value in values)
-        for name, boxes, *values in rows
-    ]
+    columns = {"ap": "AP", "ap50": "AP50", "ap75": "AP75"} | _OWN_COLUMNS.get(scores.protocol, {})
+
+    def cells(row: ClassScore | Scores) -> list[str]:
+        return [_points(getattr(row, key)) for key in columns]
+
+    rows = [("class", "boxes", list(columns.values()))]
+    rows += [(printable(name), str(row.boxes), cells(row)) for name, row in scores.per_class.items()]
+    rows.append(("all", str(sum(row.boxes for row in scores.per_class.values())), cells(scores)))
+    width = max(len(row[0]) for row in rows)
+    lines = [_heading(scores)]
+    for name, boxes, values in rows:
+        padded = (value.rjust(max(7, len(title) + 2)) for value, title in zip(values, columns.values(), strict=True))
+        lines.append(f"{name:{width}} {boxes:>6}{''.join(padded)}")
     if scores.protocol == "coco":
         for kind in ("ap", "ar"):
             sizes = (f"{size} {_points(getattr(scores, f'{kind}_{size}'))}" for size in ("small", "medium", "large"))
             lines.append(f"{kind.upper()} by size: {', '.join(sizes)}")
         lines.append(f"AR at 1, 10 and 100 boxes: {', '.join(map(_points, (scores.ar1, scores.ar10, scores.ar100)))}")
     return "\n".join(lines)
+
+
+def _heading(scores: Scores) -> str:
+    rule = f", {scores.rule} rule ({_RULES[scores.rule]})" if scores.rule else ""
+    return f"{scores.images} images, {scores.protocol.upper()} protocol{rule}"
 
 
 def _points(fraction: float | None) -> str:

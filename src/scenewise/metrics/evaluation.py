@@ -1,8 +1,8 @@
 """The figures that a set of detections earns. All are fractions, and one that is undefined is None."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -10,30 +10,36 @@ from scenewise.arrays import Floats, Ints
 from scenewise.dataset import Dataset, Labels
 from scenewise.detections import Detections
 from scenewise.errors import InputError
-from scenewise.metrics.matching import ALL_AREAS, AT_50, AT_75, Matches, Protocol, match, match_by_area
-from scenewise.metrics.precision import average_precision
+from scenewise.io.names import counted
+from scenewise.metrics.curves import PrecisionRecall, recall_at_eer
+from scenewise.metrics.matching import ALL_AREAS, AT_50, AT_75, Matches, Protocol, have_one_size, match, match_by_area
+from scenewise.metrics.precision import MAX_BOXES, average_precision, class_curves
 
 _SIZES = {"small": (0.0, 32.0**2), "medium": (32.0**2, 96.0**2), "large": (96.0**2, np.inf)}
 _BOOTSTRAP_DRAWS = 200
-_MOST_BOXES = 100
+_ONLY_UNDER = {"rule": "uiuc", "recall_at_eer": "uiuc"}
 
 
 @dataclass(frozen=True)
 class ClassScore:
-    """One class's AP, and how many true `boxes` it had to find."""
+    """One class's figures, as in `Evaluation`, and how many true `boxes` it had to find."""
 
     ap: float | None
     ap50: float | None
     ap75: float | None
     boxes: int
+    recall_at_eer: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation:
-    """COCO's twelve figures, averaged over the classes that have boxes. `voc` defines only the first three.
+    """COCO's twelve figures, averaged over the classes that have boxes. Other protocols define the first three.
 
     `ap` averages IoU thresholds from 0.5 to 0.95 under `coco`, and equals `ap50` under `voc`. `ar1`, `ar10` and
     `ar100` are the recall with at most that many boxes for each class and image.
+
+    Under `uiuc`, `recall_at_eer` and `ap` follow the ellipse `rule`, while `ap50` and `ap75` are those of `voc`.
+    `curves` has the precision and recall of each class with boxes, at IoU 0.5 or by the protocol's own rule.
     """
 
     protocol: Protocol
@@ -49,17 +55,25 @@ class Evaluation:
     ar_small: float | None = None
     ar_medium: float | None = None
     ar_large: float | None = None
+    rule: Literal["single-scale", "multi-scale"] | None = None
+    recall_at_eer: float | None = None
     per_class: dict[str, ClassScore]
+    curves: dict[str, PrecisionRecall] = field(default_factory=dict, compare=False, repr=False)
 
     def as_dict(self) -> dict[str, Any]:
-        """Return every figure as plain values, ready for JSON."""
-        return asdict(self)
+        """Return the figures as plain values, ready for JSON, without the curves or another protocol's own keys."""
+
+        def own(values: dict[str, Any]) -> dict[str, Any]:
+            return {key: value for key, value in values.items() if _ONLY_UNDER.get(key, self.protocol) == self.protocol}
+
+        figures = own(asdict(replace(self, curves={})))
+        del figures["curves"]
+        return figures | {"per_class": {name: own(row) for name, row in figures["per_class"].items()}}
 
 
 def evaluate(dataset: Dataset, detections: Sequence[Detections], protocol: Protocol = "coco") -> Evaluation:
-    """Score one `Detections` for each sample, over the set's own classes, as pycocotools or the VOC devkit would."""
-    if protocol not in ("coco", "voc"):
-        raise InputError(f"no protocol is named {protocol!r}; the protocols are coco, voc")
+    """Score one `Detections` for each sample, over the set's own classes."""
+    check_protocol(protocol)
     if len(detections) != len(dataset):
         raise InputError(f"the set has {len(dataset)} images, but there are detections for {len(detections)}")
     if any(found.classes != dataset.classes for found in detections):
@@ -71,35 +85,64 @@ def evaluate(dataset: Dataset, detections: Sequence[Detections], protocol: Proto
     # pycocotools breaks ties in score by image id, and with rounded scores that shows in the figures.
     ids = [sample.id for sample in dataset.samples]
     order = np.argsort(np.array(ids), kind="stable") if None not in ids else np.arange(len(ids))
-    sizes = _SIZES if protocol == "coco" else {}
-    matches, *by_size = match_by_area(
-        [dataset.samples[i].labels for i in order],
-        [detections[i] for i in order],
-        protocol,
-        [ALL_AREAS, *sizes.values()],
-    )
+    truths, found = [dataset.samples[i].labels for i in order], [detections[i] for i in order]
 
-    ap, recall = average_precision(matches, protocol)
-    columns = {"ap": ap if protocol == "coco" else ap[:, AT_50], "ap50": ap[:, AT_50], "ap75": ap[:, AT_75]}
+    extras: dict[str, Any] = {}
+    columns, curves = _coco(truths, found) if protocol == "coco" else _voc(truths, found)
+    if protocol == "uiuc":
+        matches = match(truths, found, protocol)
+        curves = class_curves(matches, protocol)
+        columns["ap"] = average_precision(matches, protocol)[0]
+        columns["recall_at_eer"] = np.array([recall_at_eer(curve) for curve in curves])
+        extras["rule"] = "single-scale" if have_one_size(truths) else "multi-scale"
+
+    by_class = [key.name for key in fields(ClassScore) if key.name in columns]
     per_class = {
-        name: ClassScore(**{key: _mean(values[i]) for key, values in columns.items()}, boxes=int(box_counts[i]))
+        name: ClassScore(**{key: _mean(columns[key][i]) for key in by_class}, boxes=int(box_counts[i]))
         for i, name in enumerate(dataset.classes)
     }
-    if protocol == "coco":
-        columns["ar1"] = average_precision(matches, max_boxes=1)[1]
-        columns["ar10"] = average_precision(matches, max_boxes=10)[1]
-        columns["ar100"] = recall
-    for size, sized in zip(sizes, by_size, strict=True):
-        columns[f"ap_{size}"], columns[f"ar_{size}"] = average_precision(sized)
     figures: dict[str, Any] = {key: _mean(values) for key, values in columns.items()}
-    return Evaluation(protocol=protocol, per_class=per_class, **figures)
+    named = {name: curve for name, curve in zip(dataset.classes, curves, strict=True) if curve.total}
+    return Evaluation(protocol=protocol, per_class=per_class, curves=named, **figures, **extras)
+
+
+def check_protocol(protocol: str) -> None:
+    """Raise unless there is a protocol of this name."""
+    if protocol not in get_args(Protocol):
+        raise InputError(f"no protocol is named {protocol!r}; the protocols are {', '.join(get_args(Protocol))}")
+
+
+def _coco(truths: Sequence[Labels], found: Sequence[Detections]) -> tuple[dict[str, Floats], list[PrecisionRecall]]:
+    """Return pycocotools' figures, each with a row for each class, and the curves."""
+    matches, *by_size = match_by_area(truths, found, "coco", [ALL_AREAS, *_SIZES.values()])
+    ap, recall = average_precision(matches)
+    columns = {"ap": ap, "ap50": ap[:, AT_50], "ap75": ap[:, AT_75], "ar100": recall}
+    for most in (1, 10):
+        columns[f"ar{most}"] = average_precision(matches, max_boxes=most)[1]
+    for size, sized in zip(_SIZES, by_size, strict=True):
+        columns[f"ap_{size}"], columns[f"ar_{size}"] = average_precision(sized)
+    return columns, class_curves(matches, "coco")
+
+
+def _voc(truths: Sequence[Labels], found: Sequence[Detections]) -> tuple[dict[str, Floats], list[PrecisionRecall]]:
+    """Return the VOC devkit's figures, each with a row for each class, and the curves."""
+    matches = match(truths, found, "voc")
+    ap, _ = average_precision(matches, "voc")
+    return {"ap": ap[:, AT_50], "ap50": ap[:, AT_50], "ap75": ap[:, AT_75]}, class_curves(matches, "voc")
+
+
+def curve_notes(result: Evaluation) -> list[str]:
+    """Return warnings on the figures that a class's curve cannot vouch for."""
+    short = [name for name, curve in result.curves.items() if curve.kept.max(initial=0) < curve.total]
+    what = "classes with fewer detections than objects, whose recall at EER is the last recall reached"
+    return [counted(what, short)] if short and result.protocol == "uiuc" else []
 
 
 def crowding_notes(dataset: Dataset) -> list[str]:
     """Return a warning if some image has more objects of one class than COCO's protocol can give credit for."""
     most = max(np.bincount(sample.labels.class_ids, minlength=1).max() for sample in dataset.samples)
-    cause = f"an image has {most} objects of one class, and COCO's AP counts only the best {_MOST_BOXES} boxes"
-    return [f"{cause}, so it is too low here; `eval --protocol voc` counts all"] if most > _MOST_BOXES else []
+    cause = f"an image has {most} objects of one class, and COCO's AP counts only the best {MAX_BOXES} boxes"
+    return [f"{cause}, so it is too low here; `eval --protocol voc` counts all"] if most > MAX_BOXES else []
 
 
 def mean_ap(truths: Sequence[Labels], detections: Sequence[Detections]) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Which detections found a true box: one greedy matcher for COCO's rule and the PASCAL VOC devkit's."""
+"""Which detections found a true box: one greedy matcher for every protocol."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,25 +14,30 @@ from scenewise.dataset import Labels
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 
-Protocol: TypeAlias = Literal["coco", "voc"]
+Protocol: TypeAlias = Literal["coco", "voc", "uiuc"]
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 AT_50, AT_75 = 0, 5
 ALL_AREAS = (0.0, np.inf)
+
+_THRESHOLDS = {"coco": IOU_THRESHOLDS, "voc": IOU_THRESHOLDS, "uiuc": np.array([0.5])}
+_SAME_SIZE = 0.01  # pixels; label files round their numbers
+_ROUNDING = 1e-9  # whole pixels land exactly on the ellipse, and must count as inside it
 
 
 @dataclass(frozen=True, eq=False)
 class Matches:
     """The verdict on the n boxes of all images, concatenated in the order given.
 
-    `hit` and `ignored` have shape (n, 10), a column for each of `IOU_THRESHOLDS`; a box that is neither is a false
-    alarm. `image_ids` (n,) are positions in the list of images. `ranks` (n,) count the better boxes of the same
-    class and image. `order[class_starts[c] : class_starts[c + 1]]` are the boxes of class c, best first.
-    `truth_image_ids` and `truth_class_ids` describe the true boxes that had to be found.
+    `hit` and `ignored` have a column for each of `IOU_THRESHOLDS` under `coco` and `voc`, and otherwise one; a box
+    that is neither is a false alarm. `image_ids` (n,) are positions in the list of images. `ranks` (n,) count the
+    better boxes of the same class and image. `truth_image_ids` and `truth_class_ids` describe the true boxes that had
+    to be found.
     """
 
     hit: Bools
     ignored: Bools
+    scores: Floats
     image_ids: Ints
     ranks: Ints
     order: Ints
@@ -40,12 +45,21 @@ class Matches:
     truth_image_ids: Ints
     truth_class_ids: Ints
 
+    @property
+    def class_count(self) -> int:
+        return len(self.class_starts) - 1
+
+    def of_class(self, class_id: int) -> Ints:
+        """Return the positions of one class's boxes, best first."""
+        return self.order[self.class_starts[class_id] : self.class_starts[class_id + 1]]
+
 
 def match(truths: Sequence[Labels], detections: Sequence[Detections], protocol: Protocol = "coco") -> Matches:
     """Match every box, best first, to the true boxes of its class and image. Ties in score keep their order.
 
     Under `coco` a box takes the best-overlapping truth that is still free, and difficult boxes count as crowds.
-    Under `voc` it may take only its best-overlapping truth, and is ignored if that one is difficult. Under both, a
+    Under `voc` it may take only its best-overlapping truth, and is ignored if that one is difficult. Under `uiuc` it
+    takes the nearest free truth whose ellipse holds it; widths count unless the truths `have_one_size`. Under all, a
     box that found nothing is ignored if it lies within a crowd. COCO's cap of 100 boxes is left to the scoring.
     """
     return match_by_area(truths, detections, protocol, [ALL_AREAS])[0]
@@ -66,7 +80,9 @@ def match_by_area(
     truth = Labels(*_joined(truths, "xyxy", "class_ids", "crowd", "difficult", "area"))
     truth_image_ids = _image_ids(truths)
     starts = np.searchsorted(truth_image_ids, np.arange(len(truths) + 1))
-    regions = truth.crowd if protocol == "voc" else truth.ignored
+    regions = truth.ignored if protocol == "coco" else truth.crowd
+    ellipse = protocol == "uiuc"
+    widths = ellipse and not have_one_size([truth])
 
     xyxy, scores, class_ids = _joined(detections, "xyxy", "scores", "class_ids")
     found = Detections(xyxy, scores, class_ids, detections[0].classes if detections else ())
@@ -82,15 +98,19 @@ def match_by_area(
         hit, ignored = _claim(
             (found.xyxy, found.class_ids, image_ids, order),
             (truth.xyxy, truth.class_ids, starts, wanted, truth.ignored, regions),
-            protocol == "voc",
+            (_THRESHOLDS[protocol], protocol == "voc", ellipse, widths),
         )
         ignored |= ~hit & ((area < low) | (area > high))[:, None]
-        matches.append(
-            Matches(
-                hit, ignored, image_ids, ranks, order, class_starts, truth_image_ids[wanted], truth.class_ids[wanted]
-            )
-        )
+        to_find = truth_image_ids[wanted], truth.class_ids[wanted]
+        matches.append(Matches(hit, ignored, found.scores, image_ids, ranks, order, class_starts, *to_find))
     return matches
+
+
+def have_one_size(truths: Sequence[Labels]) -> bool:
+    """Return whether all true boxes but the crowds share a width and a height, as in the single-scale UIUC set."""
+    xyxy = np.vstack([np.zeros((0, 4)), *(labels.xyxy[~labels.crowd] for labels in truths)])
+    sizes = xyxy[:, 2:] - xyxy[:, :2]
+    return bool((np.abs(sizes - sizes[:1]) <= _SAME_SIZE).all())
 
 
 def _joined(images: Sequence[Labels] | Sequence[Detections], *columns: str) -> list[NDArray[Any]]:
@@ -110,40 +130,66 @@ def _ranks(order: Ints, groups: Ints) -> Ints:
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _overlap(box: Floats, truth: Floats, region: bool) -> float:
+    """Return the shared area as a part of the union, or for a `region` as a part of the box's own area."""
+    across, down = min(box[2], truth[2]) - max(box[0], truth[0]), min(box[3], truth[3]) - max(box[1], truth[1])
+    shared, area = max(across, 0.0) * max(down, 0.0), (box[2] - box[0]) * (box[3] - box[1])
+    if shared == 0:
+        return 0.0
+    return float(shared / (area if region else area + (truth[2] - truth[0]) * (truth[3] - truth[1]) - shared))
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _closeness(box: Floats, truth: Floats, widths: bool) -> float:
+    """Return the UIUC rule on the scale of an overlap: 1 in the truth's own place, and 0.5 on its ellipse.
+
+    The ellipse is (dy / 0.25h)^2 + (dx / 0.25w)^2 + (dw / 0.25w)^2 = 1, between centres and between `widths`.
+    """
+    width, height = truth[2] - truth[0], truth[3] - truth[1]
+    if width <= 0 or height <= 0:
+        return 0.0
+    dx, dy = (box[0] + box[2] - truth[0] - truth[2]) / 2, (box[1] + box[3] - truth[1] - truth[3]) / 2
+    dw = box[2] - box[0] - width if widths else 0.0
+    return float(1 - ((4 * dy / height) ** 2 + (4 * dx / width) ** 2 + (4 * dw / width) ** 2) / 2 + _ROUNDING)
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _claim(
-    found: tuple[Floats, Ints, Ints, Ints], truth: tuple[Floats, Ints, Ints, Bools, Bools, Bools], nearest_only: bool
+    found: tuple[Floats, Ints, Ints, Ints],
+    truth: tuple[Floats, Ints, Ints, Bools, Bools, Bools],
+    rule: tuple[Floats, bool, bool, bool],
 ) -> tuple[Bools, Bools]:
     """Let each box in `order` claim a truth at each threshold; return whether that was a wanted one, or another.
 
     Image i owns the truths from `starts[i]` to `starts[i + 1]`. A `reusable` truth can be claimed many times.
-    Overlap with one of the `regions` is measured against the box's own area instead of the union.
+    With `ellipse`, closeness stands in for overlap, except with one of the `regions`, which have no centre to find.
     """
     xyxy, class_ids, image_ids, order = found
     truth_xyxy, truth_class_ids, starts, wanted, reusable, regions = truth
-    hit = np.zeros((len(xyxy), len(IOU_THRESHOLDS)), np.bool_)
-    ignored = np.zeros((len(xyxy), len(IOU_THRESHOLDS)), np.bool_)
-    taken = np.zeros((len(truth_xyxy), len(IOU_THRESHOLDS)), np.bool_)
+    thresholds, nearest_only, ellipse, widths = rule
+    hit = np.zeros((len(xyxy), len(thresholds)), np.bool_)
+    ignored = np.zeros((len(xyxy), len(thresholds)), np.bool_)
+    taken = np.zeros((len(truth_xyxy), len(thresholds)), np.bool_)
     near, overlaps = np.empty(len(truth_xyxy), np.int64), np.empty(len(truth_xyxy), np.float64)
     for box in order:
-        x0, y0, x1, y1 = xyxy[box, 0], xyxy[box, 1], xyxy[box, 2], xyxy[box, 3]
         count, nearest = 0, -1
         for j in range(starts[image_ids[box]], starts[image_ids[box] + 1]):
             if truth_class_ids[j] != class_ids[box]:
                 continue
-            u0, v0, u1, v1 = truth_xyxy[j, 0], truth_xyxy[j, 1], truth_xyxy[j, 2], truth_xyxy[j, 3]
-            shared = max(min(x1, u1) - max(x0, u0), 0.0) * max(min(y1, v1) - max(y0, v0), 0.0)
-            area = (x1 - x0) * (y1 - y0)
-            whole = area if regions[j] else area + (u1 - u0) * (v1 - v0) - shared
-            if shared > 0 and shared / whole >= IOU_THRESHOLDS[0]:
-                near[count], overlaps[count] = j, shared / whole
+            if ellipse and not regions[j]:
+                overlap = _closeness(xyxy[box], truth_xyxy[j], widths)
+            else:
+                overlap = _overlap(xyxy[box], truth_xyxy[j], regions[j])
+            if overlap >= thresholds[0]:
+                near[count], overlaps[count] = j, overlap
                 if not regions[j] and (nearest < 0 or overlaps[count] > overlaps[nearest]):
                     nearest = count
                 count += 1
-        for level in range(len(IOU_THRESHOLDS) if count else 0):
+        for level in range(len(thresholds) if count else 0):
             best, best_overlap = -1, 0.0
             for k in range(count):
                 j = near[k]
-                if overlaps[k] < IOU_THRESHOLDS[level] or taken[j, level]:
+                if overlaps[k] < thresholds[level] or taken[j, level]:
                     continue
                 if nearest_only and k != nearest and not regions[j]:
                     continue

@@ -1,10 +1,11 @@
-"""Average precision and recall of matched boxes."""
+"""Average precision, recall and precision-recall curves of matched boxes."""
 
 import numba
 import numpy as np
 
 from scenewise.arrays import Bools, Floats, Ints
-from scenewise.metrics.matching import Matches, Protocol
+from scenewise.metrics.curves import PrecisionRecall, precision_recall
+from scenewise.metrics.matching import AT_50, Matches, Protocol
 
 MAX_BOXES = 100
 _RECALL_POINTS = np.linspace(0, 1, 101)
@@ -13,20 +14,20 @@ _RECALL_POINTS = np.linspace(0, 1, 101)
 def average_precision(
     matches: Matches, protocol: Protocol = "coco", max_boxes: int = MAX_BOXES, repeats: Ints | None = None
 ) -> tuple[Floats, Floats]:
-    """Return AP and the final recall, each of shape (classes, 10 IoU thresholds); NaN for a class with no truths.
+    """Return AP and the final recall, each of shape (classes, thresholds); NaN for a class with no truths.
 
     `coco` keeps the best `max_boxes` of each class and image, and averages interpolated precision at 101 recalls.
-    `voc` keeps every box and averages at every recall, as the devkit has since 2010. `repeats` (images,) counts each
-    image that many times, which resamples a set without matching it again.
+    The others keep every box and average at every recall, as the VOC devkit has since 2010. `repeats` (images,) counts
+    each image that many times, which resamples a set without matching it again.
     """
     counts = np.ones_like(matches.image_ids) if repeats is None else repeats[matches.image_ids]
     if protocol == "coco":
         counts = counts * (matches.ranks < max_boxes)
     truth_counts = None if repeats is None else repeats[matches.truth_image_ids]
-    totals = np.bincount(matches.truth_class_ids, truth_counts, len(matches.class_starts) - 1).astype(np.int64)
+    totals = np.bincount(matches.truth_class_ids, truth_counts, matches.class_count).astype(np.int64)
     ap, recall = np.full((2, len(totals), matches.hit.shape[1]), np.nan)
     for class_id in np.flatnonzero(totals):
-        order = matches.order[matches.class_starts[class_id] : matches.class_starts[class_id + 1]]
+        order = matches.of_class(int(class_id))
         total = totals[class_id]
         precision = np.zeros((matches.hit.shape[1], total))
         recall[class_id] = _interpolate(matches.hit, matches.ignored, order, counts, precision) / total
@@ -34,6 +35,19 @@ def average_precision(
             precision = precision[:, np.searchsorted(np.arange(1, total + 1) / total, _RECALL_POINTS)]
         ap[class_id] = precision.mean(axis=1)
     return ap, recall
+
+
+def class_curves(matches: Matches, protocol: Protocol) -> list[PrecisionRecall]:
+    """Return each class's curve at the protocol's first threshold, over the boxes that its AP counts."""
+    counted = ~matches.ignored[:, AT_50]
+    if protocol == "coco":
+        counted &= matches.ranks < MAX_BOXES
+    curves = []
+    for class_id, total in enumerate(np.bincount(matches.truth_class_ids, minlength=matches.class_count)):
+        boxes = matches.of_class(class_id)
+        boxes = boxes[counted[boxes]]
+        curves.append(precision_recall(matches.scores[boxes], matches.hit[boxes, AT_50], total))
+    return curves
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
