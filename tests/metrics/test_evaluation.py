@@ -142,3 +142,23 @@ def test_gain_equals_a_bootstrap_that_really_copies_images(random_case):
     expected = (gain(range(8)), *np.quantile(gains, [0.05, 0.95]))
     assert ap_gain(truths, before, after, seed=5) == pytest.approx(expected)
     assert ap_gain(truths, before, before, seed=5) == (0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "own"),
+    [("coco", set()), ("voc", set()), ("uiuc", {"rule", "recall_at_eer"}), ("paper", {"auc", "f1"})],
+)
+def test_a_protocol_adds_only_its_own_keys(protocol, own):
+    written = evaluate(one_image(Labels([tile(0)], [0])), [cats([tile(0)])], protocol).as_dict()
+    assert set(written) == {"protocol", *FIGURES, "per_class", *own}
+    assert set(written["per_class"]["cat"]) == {"ap", "ap50", "ap75", "boxes", *own} - {"rule"}
+
+
+def test_coco_curves_interpolate_to_those_of_pycocotools(random_case):
+    dataset, detections = random_case(0)
+    rng = np.random.default_rng(0)
+    untied = [found.with_scores(rng.random(len(found))) for found in detections]
+    expected = pycocotools_eval(dataset, untied).eval["precision"][0, :, :3, 0, -1].T
+    curves = evaluate(dataset, untied).curves.values()
+    drawn = [[c.precision[c.recall >= least].max(initial=0) for least in np.linspace(0, 1, 101)] for c in curves]
+    np.testing.assert_allclose(drawn, expected, atol=1e-9)

@@ -11,13 +11,14 @@ from scenewise.dataset import Dataset, Labels
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.io.names import counted
-from scenewise.metrics.curves import PrecisionRecall, recall_at_eer
+from scenewise.metrics.curves import PrecisionRecall, Roc, auc, best_f1, recall_at_eer
 from scenewise.metrics.matching import ALL_AREAS, AT_50, AT_75, Matches, Protocol, have_one_size, match, match_by_area
 from scenewise.metrics.precision import MAX_BOXES, average_precision, class_curves
+from scenewise.metrics.single_instance import as_presence, judge
 
 _SIZES = {"small": (0.0, 32.0**2), "medium": (32.0**2, 96.0**2), "large": (96.0**2, np.inf)}
 _BOOTSTRAP_DRAWS = 200
-_ONLY_UNDER = {"rule": "uiuc", "recall_at_eer": "uiuc"}
+_ONLY_UNDER = {"rule": "uiuc", "recall_at_eer": "uiuc", "auc": "paper", "f1": "paper"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class ClassScore:
     ap75: float | None
     boxes: int
     recall_at_eer: float | None = None
+    auc: float | None = None
+    f1: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +42,8 @@ class Evaluation:
     `ar100` are the recall with at most that many boxes for each class and image.
 
     Under `uiuc`, `recall_at_eer` and `ap` follow the ellipse `rule`, while `ap50` and `ap75` are those of `voc`.
-    `curves` has the precision and recall of each class with boxes, at IoU 0.5 or by the protocol's own rule.
+    Under `paper`, `auc` is of presence, with its curves in `rocs`, `f1` is of each image's best box, and every AP is
+    `voc`'s. `curves` has the precision and recall of each class with boxes, at IoU 0.5 or by the protocol's own rule.
     """
 
     protocol: Protocol
@@ -57,8 +61,11 @@ class Evaluation:
     ar_large: float | None = None
     rule: Literal["single-scale", "multi-scale"] | None = None
     recall_at_eer: float | None = None
+    auc: float | None = None
+    f1: float | None = None
     per_class: dict[str, ClassScore]
     curves: dict[str, PrecisionRecall] = field(default_factory=dict, compare=False, repr=False)
+    rocs: dict[str, Roc] = field(default_factory=dict, compare=False, repr=False)
 
     def as_dict(self) -> dict[str, Any]:
         """Return the figures as plain values, ready for JSON, without the curves or another protocol's own keys."""
@@ -66,14 +73,21 @@ class Evaluation:
         def own(values: dict[str, Any]) -> dict[str, Any]:
             return {key: value for key, value in values.items() if _ONLY_UNDER.get(key, self.protocol) == self.protocol}
 
-        figures = own(asdict(replace(self, curves={})))
-        del figures["curves"]
+        figures = own(asdict(replace(self, curves={}, rocs={})))
+        del figures["curves"], figures["rocs"]
         return figures | {"per_class": {name: own(row) for name, row in figures["per_class"].items()}}
 
 
-def evaluate(dataset: Dataset, detections: Sequence[Detections], protocol: Protocol = "coco") -> Evaluation:
-    """Score one `Detections` for each sample, over the set's own classes."""
+def evaluate(
+    dataset: Dataset, detections: Sequence[Detections], protocol: Protocol = "coco", presence: Floats | None = None
+) -> Evaluation:
+    """Score one `Detections` for each sample, over the set's own classes.
+
+    Under `paper`, `presence` (images, classes) gives each image's score for a class, in place of its best box's.
+    """
     check_protocol(protocol)
+    if presence is not None and protocol != "paper":
+        raise InputError(f"only the paper protocol scores presence, not {protocol}")
     if len(detections) != len(dataset):
         raise InputError(f"the set has {len(dataset)} images, but there are detections for {len(detections)}")
     if any(found.classes != dataset.classes for found in detections):
@@ -95,6 +109,14 @@ def evaluate(dataset: Dataset, detections: Sequence[Detections], protocol: Proto
         columns["ap"] = average_precision(matches, protocol)[0]
         columns["recall_at_eer"] = np.array([recall_at_eer(curve) for curve in curves])
         extras["rule"] = "single-scale" if have_one_size(truths) else "multi-scale"
+    elif protocol == "paper":
+        given = None if presence is None else as_presence(presence, (len(dataset), len(dataset.classes)))[order]
+        verdicts = judge(truths, found, given)
+        curves = [verdicts.localisation(i) for i in range(len(dataset.classes))]
+        rocs = [verdicts.presence_roc(i) for i in range(len(dataset.classes))]
+        columns["f1"] = np.array([best_f1(curve) for curve in curves])
+        columns["auc"] = np.array([auc(curve) for curve in rocs])
+        extras["rocs"] = {name: rocs[i] for i, name in enumerate(dataset.classes) if box_counts[i]}
 
     by_class = [key.name for key in fields(ClassScore) if key.name in columns]
     per_class = {
@@ -133,9 +155,14 @@ def _voc(truths: Sequence[Labels], found: Sequence[Detections]) -> tuple[dict[st
 
 def curve_notes(result: Evaluation) -> list[str]:
     """Return warnings on the figures that a class's curve cannot vouch for."""
-    short = [name for name, curve in result.curves.items() if curve.kept.max(initial=0) < curve.total]
-    what = "classes with fewer detections than objects, whose recall at EER is the last recall reached"
-    return [counted(what, short)] if short and result.protocol == "uiuc" else []
+    ranked = result.curves if result.protocol == "uiuc" else {}
+    short = [name for name, curve in ranked.items() if curve.kept.max(initial=0) < curve.total]
+    everywhere = [name for name in result.rocs if result.per_class[name].auc is None]
+    findings = {
+        "classes with fewer detections than objects, whose recall at EER is the last recall reached": short,
+        "classes that are in every image, which have no AUC": everywhere,
+    }
+    return [counted(what, names) for what, names in findings.items() if names]
 
 
 def crowding_notes(dataset: Dataset) -> list[str]:

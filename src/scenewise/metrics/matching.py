@@ -14,13 +14,14 @@ from scenewise.dataset import Labels
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 
-Protocol: TypeAlias = Literal["coco", "voc", "uiuc"]
+Protocol: TypeAlias = Literal["coco", "voc", "uiuc", "paper"]
+_Edges: TypeAlias = tuple[float, float, float, float]
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 AT_50, AT_75 = 0, 5
 ALL_AREAS = (0.0, np.inf)
 
-_THRESHOLDS = {"coco": IOU_THRESHOLDS, "voc": IOU_THRESHOLDS, "uiuc": np.array([0.5])}
+_THRESHOLDS = {"coco": IOU_THRESHOLDS, "voc": IOU_THRESHOLDS, "uiuc": np.array([0.5]), "paper": np.nextafter([0.5], 1)}
 _SAME_SIZE = 0.01  # pixels; label files round their numbers
 _ROUNDING = 1e-9  # whole pixels land exactly on the ellipse, and must count as inside it
 
@@ -59,8 +60,9 @@ def match(truths: Sequence[Labels], detections: Sequence[Detections], protocol: 
 
     Under `coco` a box takes the best-overlapping truth that is still free, and difficult boxes count as crowds.
     Under `voc` it may take only its best-overlapping truth, and is ignored if that one is difficult. Under `uiuc` it
-    takes the nearest free truth whose ellipse holds it; widths count unless the truths `have_one_size`. Under all, a
-    box that found nothing is ignored if it lies within a crowd. COCO's cap of 100 boxes is left to the scoring.
+    takes the nearest free truth whose ellipse holds it; widths count unless the truths `have_one_size`. Under
+    `paper` it takes the best free truth with IoU strictly over 0.5. Under all, a box that found nothing is ignored if
+    it lies within a crowd. COCO's cap of 100 boxes, and the paper's of one, are left to the scoring.
     """
     return match_by_area(truths, detections, protocol, [ALL_AREAS])[0]
 
@@ -130,7 +132,13 @@ def _ranks(order: Ints, groups: Ints) -> Ints:
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _overlap(box: Floats, truth: Floats, region: bool) -> float:
+def _edges(xyxy: Floats, row: int) -> _Edges:
+    """Return a row as a tuple: passing views of the array makes the matcher four times slower."""
+    return xyxy[row, 0], xyxy[row, 1], xyxy[row, 2], xyxy[row, 3]
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _overlap(box: _Edges, truth: _Edges, region: bool) -> float:
     """Return the shared area as a part of the union, or for a `region` as a part of the box's own area."""
     across, down = min(box[2], truth[2]) - max(box[0], truth[0]), min(box[3], truth[3]) - max(box[1], truth[1])
     shared, area = max(across, 0.0) * max(down, 0.0), (box[2] - box[0]) * (box[3] - box[1])
@@ -140,7 +148,7 @@ def _overlap(box: Floats, truth: Floats, region: bool) -> float:
 
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _closeness(box: Floats, truth: Floats, widths: bool) -> float:
+def _closeness(box: _Edges, truth: _Edges, widths: bool) -> float:
     """Return the UIUC rule on the scale of an overlap: 1 in the truth's own place, and 0.5 on its ellipse.
 
     The ellipse is (dy / 0.25h)^2 + (dx / 0.25w)^2 + (dw / 0.25w)^2 = 1, between centres and between `widths`.
@@ -172,14 +180,14 @@ def _claim(
     taken = np.zeros((len(truth_xyxy), len(thresholds)), np.bool_)
     near, overlaps = np.empty(len(truth_xyxy), np.int64), np.empty(len(truth_xyxy), np.float64)
     for box in order:
-        count, nearest = 0, -1
+        edges, count, nearest = _edges(xyxy, box), 0, -1
         for j in range(starts[image_ids[box]], starts[image_ids[box] + 1]):
             if truth_class_ids[j] != class_ids[box]:
                 continue
             if ellipse and not regions[j]:
-                overlap = _closeness(xyxy[box], truth_xyxy[j], widths)
+                overlap = _closeness(edges, _edges(truth_xyxy, j), widths)
             else:
-                overlap = _overlap(xyxy[box], truth_xyxy[j], regions[j])
+                overlap = _overlap(edges, _edges(truth_xyxy, j), regions[j])
             if overlap >= thresholds[0]:
                 near[count], overlaps[count] = j, overlap
                 if not regions[j] and (nearest < 0 or overlaps[count] > overlaps[nearest]):
