@@ -5,19 +5,31 @@ from pathlib import Path
 
 from scenewise.cli.terminal import printable, progress_bars, status_after, tell
 from scenewise.dataset import Dataset
+from scenewise.io.output import check_outputs
 from scenewise.metrics.evaluation import ClassScore
 from scenewise.metrics.matching import Protocol
 from scenewise.scoring import Scores, evaluate
 
-_OWN_COLUMNS = {"uiuc": {"recall_at_eer": "recall at EER"}}
+_OWN_COLUMNS = {"uiuc": {"recall_at_eer": "recall at EER"}, "paper": {"auc": "AUC", "f1": "F1"}}
 _RULES = {"single-scale": "centres only", "multi-scale": "centres and widths"}
 
 
-def run(dataset: Dataset, source: Path, protocol: Protocol, context: bool, as_json: bool) -> int:
+def run(
+    dataset: Dataset, source: Path, protocol: Protocol, context: bool, as_json: bool, curves: Path | None = None
+) -> int:
+    if curves:
+        from scenewise.report.curves import evaluation_figure  # imported here, since Matplotlib is slow to load
+        from scenewise.report.figures import figure_format, save_figure
+
+        figure_format(curves)
+        check_outputs([curves], [source, *dataset.files()])
     tell(dataset.notes, "note: ")
     with progress_bars() as progress:
         scores = evaluate(dataset, source, protocol=protocol, context=context, progress=progress)
     tell(scores.notes, "note: ")
+    if curves:
+        save_figure(evaluation_figure(scores), curves)
+        tell([f"Drew the curves in {curves}."])
     print(json.dumps(scores.as_dict()) if as_json else _table(scores))
     return status_after(scores.skipped)
 
@@ -45,8 +57,9 @@ def _table(scores: Scores) -> str:
 
 
 def _heading(scores: Scores) -> str:
+    name = "the paper's" if scores.protocol == "paper" else scores.protocol.upper()
     rule = f", {scores.rule} rule ({_RULES[scores.rule]})" if scores.rule else ""
-    return f"{scores.images} images, {scores.protocol.upper()} protocol{rule}"
+    return f"{scores.images} images, {name} protocol{rule}"
 
 
 def _points(fraction: float | None) -> str:

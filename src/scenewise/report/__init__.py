@@ -1,0 +1,1 @@
+"""Pictures of results. Importing a module here loads Matplotlib."""
