@@ -1,13 +1,16 @@
+import csv
 import json
 import os
 import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
+import scenewise as sw
 from scenewise.cli.main import main
 
 WATCHED = """
@@ -121,6 +124,19 @@ def test_pictures_stay_inside_their_folder(run, squares, tmp_path):
         ("train {val} -o {weights}/model.safetensors --backbone {weights}", "one of the inputs"),
         ("train {val} -o {out} --classes ,", "classes"),
         ("detect {model} {val} -o {out} --draw {out}", "clashes"),
+        ("train {val} -o {out} --gist magic", "steerable"),
+        ("gist {val} -o {out} --kind magic", "steerable"),
+        ("gist {val} -o {out} --set colour=3", "it has size"),
+        ("gist {val} -o {out} --set size", "NAME=VALUE"),
+        ("gist {val} -o {out} --set size=big", "whole number"),
+        ("gist {val} -o {out} --backbone {weights}", "no parameter 'backbone'"),
+        ("gist {val} -o {weights}/model.safetensors --kind deep --backbone {weights}", "one of the inputs"),
+        ("gist {val}/labels.csv -o {val}/labels.csv", "one of the inputs"),
+        ("gist {val} -o {out}.png", "--synthesize"),
+        ("gist {val} {val}/3.png -o {out}.npy", "3.png is given twice"),
+        ("gist {val} -o {out}.png --synthesize", "one image"),
+        ("gist {val}/0.png -o {out}.jpg --synthesize", ".png"),
+        ("gist {val}/0.png -o {out}.png --synthesize --kind deep", "deep"),
         ("dance", "dance"),
     ],
 )
@@ -149,3 +165,49 @@ def test_earlier_drawings_are_not_inputs_but_photographs_are_safe(run, squares, 
     shutil.copy(photos / "1.png", photos / "out/0.png")
     assert run(*command)[0] == 2
     assert (photos / "out/0.png").read_bytes() == (photos / "1.png").read_bytes()
+
+
+@pytest.fixture
+def photos(write_squares, tmp_path):
+    return write_squares(tmp_path / "photos", 12)
+
+
+def test_gist_writes_a_named_row_for_each_image_and_loads_no_network(photos, tmp_path):
+    _, connections, modules = watched("gist", photos, "-o", tmp_path / "g.csv", home=tmp_path)
+    assert not connections and not modules & {"torch", "openvino", "huggingface_hub", "matplotlib"}
+    rows = list(csv.reader((tmp_path / "g.csv").read_text().splitlines()))
+    assert [row[0] for row in rows] == [f"{index}.png" for index in range(12)]
+    np.testing.assert_array_equal(np.array(rows[11][1:], np.float32), sw.gist(photos / "11.png"))
+
+
+def test_gist_takes_a_kind_and_its_parameters(run, photos, tiny_backbone, tmp_path):
+    settings = ["--set", "size=64", "--set", "orientations=3,2", "--set", "cutoff=2.5"]
+    assert run("gist", photos, "-o", tmp_path / "g.npy", *settings)[:2] == (0, "")
+    expected = sw.gist(photos / "2.png", size=64, orientations=(3, 2), cutoff=2.5)
+    np.testing.assert_array_equal(np.load(tmp_path / "g.npy")[2], expected)
+    assert run("gist", photos, "-o", tmp_path / "g.npy", "--kind", "deep", "--backbone", tiny_backbone)[0] == 0
+    assert np.load(tmp_path / "g.npy").shape == (12, 128)
+
+
+def test_an_unreadable_image_is_named_and_moves_no_row_of_gists(run, photos, tmp_path):
+    for name in ("0.png", "5.png"):
+        (photos / name).write_bytes(b"")
+    for output in ("g.npy", "g.csv"):
+        status, _, err = run("gist", photos, "-o", tmp_path / output)
+        assert status == 1 and "0.png" in err and "5.png" in err
+    array = np.load(tmp_path / "g.npy")
+    assert np.flatnonzero(np.isnan(array).all(axis=1)).tolist() == [0, 5]
+    np.testing.assert_array_equal(array[6], sw.gist(photos / "6.png"))
+    assert len((tmp_path / "g.csv").read_text().splitlines()) == 10
+    assert run("gist", photos / "0.png", "-o", tmp_path / "g.npy")[0] == 2
+    np.testing.assert_array_equal(np.load(tmp_path / "g.npy"), array)
+
+
+@pytest.mark.parametrize("kind", ["gabor", "lear", "steerable", "steerable-slides"])
+def test_a_synthesized_file_has_the_gist_but_not_the_pixels(run, shared_data, tmp_path, kind):
+    photo = shared_data / "gist-reference/images/camvid_crop256.png"
+    assert run("gist", photo, "-o", tmp_path / "noise.png", "--kind", kind, "--synthesize")[0] == 0
+    wanted, found = sw.gist([photo, tmp_path / "noise.png"], kind)
+    assert np.linalg.norm(found - wanted) < 0.05 * np.linalg.norm(wanted)
+    greys = [np.ravel(Image.open(path).convert("L").resize((128, 128))) for path in (photo, tmp_path / "noise.png")]
+    assert abs(np.corrcoef(greys)[0, 1]) < 0.5

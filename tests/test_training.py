@@ -9,6 +9,8 @@ from scenewise import parts
 from scenewise.boxes import iou
 from scenewise.detect.base import Trained
 from scenewise.detect.deep import plan, trainer
+from scenewise.features.frame import Frame
+from scenewise.gists import make_gist
 from scenewise.progress import silent
 from scenewise.training.preparation import prepare
 
@@ -126,7 +128,17 @@ class Guesser:
         return sw.Detections([[10, 10, 30, 30]] * 2, scores, [0, 1], ("day", "night"))
 
 
-def test_any_detector_gets_context_from_any_gist(tiny_backbone, tmp_path, monkeypatch):
+def use_guesser(monkeypatch, own_gist):
+    class GuesserPart(parts.DetectorPart):
+        def load(self):
+            return lambda job: Trained(Guesser(), [Guesser()] * len(job.folds))
+
+    monkeypatch.setitem(parts.DETECTORS, "guesser", GuesserPart("", {}, gist=own_gist))
+    monkeypatch.setattr("scenewise.model.stored_kinds", lambda: {**parts.stored_kinds(), "guesser": Guesser})
+
+
+@pytest.mark.parametrize("gist", [None, "lear"])
+def test_any_detector_gets_context_from_any_gist(tiny_backbone, tmp_path, monkeypatch, gist):
     rng = np.random.default_rng(0)
 
     def scene(night):
@@ -137,23 +149,42 @@ def test_any_detector_gets_context_from_any_gist(tiny_backbone, tmp_path, monkey
         Image.fromarray(scene(index % 2)).save(path := tmp_path / f"{index}.png")
         samples.append(sw.Sample(path.name, path, 40, 40, sw.Labels([[10, 10, 30, 30]], [index % 2])))
 
-    class GuesserPart(parts.Part):
-        def load(self):
-            return lambda job: Trained(Guesser(), [Guesser()] * len(job.folds))
-
-    monkeypatch.setitem(parts.DETECTORS, "guesser", GuesserPart("", {}))
-    monkeypatch.setattr("scenewise.model.stored_kinds", lambda: {**parts.stored_kinds(), "guesser": Guesser})
-    trained = sw.train(sw.Dataset(("day", "night"), tuple(samples)), detector="guesser", backbone=tiny_backbone)
+    use_guesser(monkeypatch, "deep")
+    dataset = sw.Dataset(("day", "night"), tuple(samples))
+    trained = sw.train(dataset, detector="guesser", gist=gist, backbone=tiny_backbone)
     trained.save(tmp_path / "model")
     model = sw.load(tmp_path / "model")
 
     assert "presence" in model.context.experts
+    assert (model.context.gist.describe(Frame(scene(0))).shape == (80,)) == (gist is not None)
     assert model.summary.held_out.context_ap > model.summary.held_out.ap + 0.2
     right = [model.detect(scene(night), min_score=0).labels[0] == model.classes[night] for night in (0, 1) * 10]
     assert sum(right) >= 18
     strange = np.full((40, 40, 3), (0, 255, 0), dtype=np.uint8)
     alone = model.detect(strange, min_score=0, context=False)
     np.testing.assert_array_equal(model.detect(strange, min_score=0).scores, alone.scores)
+
+
+@pytest.mark.parametrize("gist", ["gabor", "steerable-slides"])
+def test_a_detector_brings_its_own_gist_which_few_images_can_fit(tmp_path, monkeypatch, gist):
+    rng = np.random.default_rng(0)
+
+    def scene(night):
+        stripes = rng.integers(200, size=(1, 40) if night else (40, 1))
+        return (stripes + rng.integers(50, size=(40, 40))).astype(np.uint8)
+
+    samples = []
+    for index in range(70):
+        Image.fromarray(scene(index % 2)).save(path := tmp_path / f"{index}.png")
+        samples.append(sw.Sample(path.name, path, 40, 40, sw.Labels([[10, 10, 30, 30]], [index % 2])))
+    use_guesser(monkeypatch, gist)
+    sw.train(sw.Dataset(("day", "night"), tuple(samples)), detector="guesser").save(tmp_path / "model")
+    model = sw.load(tmp_path / "model")
+
+    assert model.context.gist.gist == make_gist(gist, {})
+    assert model.context.gist.describe(Frame(scene(0))).shape == (69,)
+    right = [model.detect(scene(night), min_score=0).labels[0] == model.classes[night] for night in (0, 1) * 10]
+    assert sum(right) >= 18
 
 
 def test_tight_crops_teach_it_to_find_objects_of_any_size_in_scenes(squares, tiny_backbone, tmp_path):

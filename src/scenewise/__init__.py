@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from scenewise.dataset import Dataset, Labels, Sample
     from scenewise.detections import Detections
     from scenewise.errors import InputError
+    from scenewise.gists import gist, synthesize
     from scenewise.io.datasets import read_dataset
     from scenewise.io.images import load_image
     from scenewise.model import Model, load
@@ -24,9 +25,11 @@ __all__ = [
     "Model",
     "Sample",
     "evaluate",
+    "gist",
     "load",
     "load_image",
     "read_dataset",
+    "synthesize",
     "train",
 ]
 
@@ -38,9 +41,11 @@ _HOMES = {
     "Model": "model",
     "Sample": "dataset",
     "evaluate": "scoring",
+    "gist": "gists",
     "load": "model",
     "load_image": "io.images",
     "read_dataset": "io.datasets",
+    "synthesize": "gists",
     "train": "training.pipeline",
 }
 

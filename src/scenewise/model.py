@@ -10,6 +10,7 @@ from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame, ImageSource
 from scenewise.features.gist import Gist
+from scenewise.features.reduced import ReducedGist
 from scenewise.features.runtime import Network
 from scenewise.features.windows import Sampling
 from scenewise.fuse.calibration import Calibration
@@ -88,6 +89,7 @@ def _kinds() -> dict[str, type]:
         "calibration": Calibration,
         "product": Product,
         "familiarity": Familiarity,
+        "reduced-gist": ReducedGist,
         "ridge": Ridge,
         "network": Network,
         "sampling": Sampling,

@@ -1,7 +1,7 @@
 """The tables of what can be plugged in. A new detector, gist or expert is a file of its own and a line here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
 
@@ -22,15 +22,39 @@ class Part:
         return make
 
 
+@dataclass(frozen=True)
+class DetectorPart(Part):
+    """`gist` names the one that shares this detector's work, which `train` uses unless it is told another."""
+
+    gist: str = "deep"
+
+
+@dataclass(frozen=True)
+class GistPart(Part):
+    """A `classical` gist's maker is its dataclass, whose fields are its parameters; `settings` replace their defaults.
+
+    In a model, such a gist is reduced by PCA. Any other's maker takes the folder of the backbone's weights, or None.
+    """
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    classical: bool = True
+
+
 DETECTORS = {
-    "deep": Part("detect.deep.trainer:train_deep", {"deep-detector": "detect.deep.detector:DeepDetector"}),
+    "deep": DetectorPart(
+        "detect.deep.trainer:train_deep", {"deep-detector": "detect.deep.detector:DeepDetector"}, gist="deep"
+    ),
 }
 """Each maker takes a `Job` and returns `Trained`."""
 
 GISTS = {
-    "deep": Part("features.backbone:fetch_backbone", {"backbone": "features.backbone:Backbone"}),
+    "deep": GistPart("features.backbone:fetch_backbone", {"backbone": "features.backbone:Backbone"}, classical=False),
+    "gabor": GistPart("features.gabor:Gabor", {"gabor-gist": "features.gabor:Gabor"}),
+    "lear": GistPart("features.gabor:Lear", {"lear-gist": "features.gabor:Lear"}),
+    "steerable": GistPart("features.steerable:Steerable", {"steerable-gist": "features.steerable:Steerable"}),
+    "steerable-slides": GistPart("features.steerable:Steerable", {}, settings={"orientations": 6, "scales": 4}),
 }
-"""Each maker takes the folder of the backbone's weights, or None, and returns a `Gist`."""
+"""Each maker returns a `Gist`. A name that ends in -slides is the slides' variant of the paper's gist."""
 
 EXPERTS = {
     "presence": Part(

@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 
 Data = Annotated[str, Argument(metavar="DATA", help="A label file or a data set's folder: COCO, VOC, YOLO or CSV.")]
+Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Images, folders, or a data set.")]
 Split = Annotated[str | None, Option(metavar="NAME", help="The data set's split.")]
 Images = Annotated[str | None, Option(metavar="PATH", help="The folder of images, if the labels do not lead to it.")]
 NoContext = Annotated[bool, Option("--no-context", help="Let the detector decide alone.")]
@@ -44,7 +45,9 @@ def train(
     data: Data,
     output: Annotated[str, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
     detector: Annotated[str, Option(metavar="|".join(DETECTORS), help="The local detector.")] = "deep",
-    gist: Annotated[str, Option(metavar="|".join(GISTS), help="The description of the whole scene.")] = "deep",
+    gist: Annotated[
+        str | None, Option(metavar="|".join(GISTS), help="The scene's description; by default the detector's own.")
+    ] = None,
     classes: Annotated[str | None, Option(metavar="A,B", help="Learn only these classes.")] = None,
     effort: Annotated[Literal["quick", "normal", "best"], Option(help="Time against accuracy.")] = "normal",
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same model.")] = 0,
@@ -66,7 +69,7 @@ def train(
 @app.command()
 def detect(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model file from `train`.")],
-    inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Images, folders, or a data set.")],
+    inputs: Inputs,
     output: Annotated[str, Option("-o", "--output", metavar="PRED", help="The COCO JSON file to write.")],
     min_score: Annotated[
         float | None, Option(metavar="P", min=0, max=1, help="One threshold, in place of each class's learned one.")
@@ -98,6 +101,27 @@ def evaluate(
     from scenewise.io.datasets import read_dataset
 
     return run(read_dataset(data, split, images=images, default_split="val"), source, protocol, not no_context, as_json)
+
+
+@app.command()
+def gist(
+    inputs: Inputs,
+    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The .csv, .npy or .png file to write.")],
+    kind: Annotated[str, Option(metavar="|".join(GISTS), help="Which gist.")] = "gabor",
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="A parameter of the gist, such as size=128 or orientations=6,5,4."),
+    ] = None,
+    synthesize: Annotated[bool, Option("--synthesize", help="Draw noise with one image's gist, as a PNG.")] = False,
+    split: Split = None,
+    images: Images = None,
+    backbone: Backbone = None,
+) -> int:
+    """Describe each image by one short vector."""
+    from scenewise.cli.gist import run
+    from scenewise.io.inputs import find_inputs
+
+    return run(find_inputs(inputs, split, images), output, kind, settings or [], backbone, synthesize)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The images that a command is to work on: files, folders, or one split of a data set."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,11 +16,15 @@ _VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".we
 
 @dataclass(frozen=True)
 class Inputs:
-    """Each image's unique name and its path, a message for each one left out, and the label files that were read."""
+    """Each image's unique name and its path, a message for each one left out, and the label files that were read.
+
+    `repeated` holds the images that were given more than once.
+    """
 
     files: tuple[tuple[str, Path], ...]
     skipped: tuple[str, ...] = ()
     sources: tuple[Path, ...] = ()
+    repeated: tuple[Path, ...] = ()
 
 
 def find_inputs(
@@ -41,7 +46,9 @@ def find_inputs(
         root = os.path.commonpath(list(names))
         names = {path: path.relative_to(root).as_posix() for path in names}
     files = tuple((name, path) for path, name in names.items())
-    return Inputs(files, skipped, tuple(source for part in parts for source in part.sources))
+    counts = Counter(path for part in parts for _, path in part.files)
+    repeated = tuple(path for path, count in counts.items() if count > 1)
+    return Inputs(files, skipped, tuple(source for part in parts for source in part.sources), repeated)
 
 
 def _one_input(given: str | os.PathLike[str], split: str | None, images: str | os.PathLike[str] | None) -> Inputs:

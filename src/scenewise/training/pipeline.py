@@ -14,9 +14,11 @@ from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
 from scenewise.features.gist import Gist
+from scenewise.features.reduced import fit_reduced
 from scenewise.fuse.calibration import calibrate, unchanged
 from scenewise.fuse.evidence import HeldOut, tabulate
 from scenewise.fuse.selection import FEWEST_IMAGES, FEWEST_SCENES, cross_checked
+from scenewise.gists import make_gist
 from scenewise.metrics.evaluation import ap_gain, crowding_notes, mean_ap
 from scenewise.model import Context, Model
 from scenewise.parallel import in_parallel
@@ -31,7 +33,7 @@ def train(
     dataset: Dataset,
     *,
     detector: str = "deep",
-    gist: str = "deep",
+    gist: str | None = None,
     classes: Sequence[str] | None = None,
     effort: Effort = "normal",
     seed: int = 0,
@@ -40,9 +42,11 @@ def train(
 ) -> Model:
     """Return a model trained on every image of the set. Its `summary` has the held-out scores and what was skipped.
 
-    `classes` limits it to those. `backbone` is a folder with the weights of facebook/dinov2-small, which are
-    otherwise fetched once. The same seed gives the same model on the same machine.
+    `gist` is by default the detector's own. `classes` limits it to those. `backbone` is a folder with the weights of
+    facebook/dinov2-small, which are otherwise fetched once. The same seed gives the same model on the same machine.
     """
+    if gist is None:
+        gist = DETECTORS[detector].gist if detector in DETECTORS else ""
     for what, name, names in (
         ("detector", detector, DETECTORS),
         ("gist", gist, GISTS),
@@ -71,8 +75,8 @@ def train(
     elif len({image.group for image in images}) < FEWEST_SCENES:
         verdict = "Context is left out: the held-out images show too few different scenes to vouch for it."
     else:
-        describer: Gist = trained.free_gists.get(gist) or GISTS[gist].load()(backbone)
-        scenes = Scenes(dataset, _gists(describer, dataset, trained, progress), ready.groups)
+        describer, gists = _fit_gist(gist, backbone, dataset, trained, progress)
+        scenes = Scenes(dataset, gists, ready.groups)
         images = [image for fold in ready.folds for image in with_evidence(scenes, fold, candidates)]
         context, fused = fit_context(describer, scenes, images), cross_checked(images)
         verdict = _verdict(context)
@@ -89,9 +93,18 @@ def _held_out_candidates(ready: Prepared, trained: Trained, progress: Progress) 
     return dict(zip(blind, reported(found, len(blind), "Trying the held-out images", progress), strict=True))
 
 
-def _gists(gist: Gist, dataset: Dataset, trained: Trained, progress: Progress) -> Floats:
+def _fit_gist(
+    kind: str, backbone: str | os.PathLike[str] | None, dataset: Dataset, trained: Trained, progress: Progress
+) -> tuple[Gist, Floats]:
+    """Return the gist as the model will hold it, and its values for each image."""
+    classical = GISTS[kind].classical
+    gist = trained.free_gists.get(kind) or make_gist(kind, {} if classical else {"backbone": backbone})
     frames = (Frame(str(sample.path), trained.shared.get(i)) for i, sample in enumerate(dataset.samples))
-    return np.array(list(reported(in_parallel(gist.describe, frames), len(dataset), "Describing the scenes", progress)))
+    rows = np.array(list(reported(in_parallel(gist.describe, frames), len(dataset), "Describing the scenes", progress)))
+    if not classical:
+        return gist, rows
+    reduced = fit_reduced(gist, rows)
+    return reduced, reduced.project(rows)
 
 
 def _scores(images: Sequence[HeldOut], fused: Sequence[Detections], seed: int) -> HeldOutScores | None:

@@ -1,0 +1,51 @@
+"""One vector for each image, written as it arrives: a CSV with no header, or a NumPy array."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import BinaryIO, TypeAlias
+
+import numpy as np
+
+from scenewise.arrays import Floats
+from scenewise.io.output import whole_file
+
+Row: TypeAlias = tuple[str, Floats | None]
+"""An image's name and its vector, or None if it could not be read."""
+
+
+def is_array_name(path: str | os.PathLike[str]) -> bool:
+    """Return whether `write_vectors` writes an array there, and not a CSV."""
+    return os.fspath(path).lower().endswith(".npy")
+
+
+def write_vectors(path: str | os.PathLike[str], rows: Iterable[Row], count: int) -> None:
+    """Write `count` rows, of which at least one has a vector.
+
+    A CSV leaves out those that have none. An array has no names, so there they are NaN and the rest keep their places.
+    """
+    with whole_file(path) as file:
+        if is_array_name(path):
+            _write_array(file, (vector for _, vector in rows), count)
+        else:
+            file.writelines(_line(name, vector) for name, vector in rows if vector is not None)
+
+
+def _write_array(file: BinaryIO, vectors: Iterable[Floats | None], count: int) -> None:
+    blank = b""
+    for earlier, vector in enumerate(vectors):
+        if vector is not None and not blank:
+            shape = (count, len(vector))
+            np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+            blank = np.full(len(vector), np.nan, "<f4").tobytes()
+            file.writelines([blank] * earlier)
+        file.write(blank if vector is None else vector.astype("<f4").tobytes())
+
+
+def _line(name: str, vector: Floats) -> bytes:
+    # A spreadsheet runs a cell that starts like a formula, quoted or not. With "./" the name is still the file's path.
+    if re.match(r"[\s=+\-@\ufeff]", name):
+        name = f"./{name}"
+    if re.search(r'[,;"\x00-\x1f]', name):
+        name = '"' + name.replace('"', '""') + '"'
+    return name.encode(errors="backslashreplace") + (b",%.9g" * len(vector)) % tuple(vector.tolist()) + b"\n"
