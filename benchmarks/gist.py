@@ -87,7 +87,7 @@ def folder(data: Path) -> None:
                 check=True,
                 capture_output=True,
                 env=os.environ | environment,
-                preexec_fn=lambda: os.sched_setaffinity(0, cores[:count]),
+                preexec_fn=lambda: os.sched_setaffinity(0, cores[-count:]),
             )
 
         (first,) = seconds(partial(command, one_image, 1, NUMBA_CACHE_DIR=scratch))

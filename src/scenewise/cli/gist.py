@@ -66,7 +66,7 @@ def _draw_noise(inputs: Inputs, output: str, kind: str, parameters: dict[str, An
     save_drawing(Image.fromarray(pixels), Path(output))
     tell([f"Wrote {output}, whose {kind} gist is {distance:.1%} from that of {name}."])
     if distance > _SAME_GIST:
-        tell(["no closer noise was found, as happens with a few sharp marks on a plain ground"], "note: ")
+        tell(["no closer noise was found for this image and these parameters"], "note: ")
     return status_after(inputs.skipped)
 
 

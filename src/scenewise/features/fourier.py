@@ -21,7 +21,12 @@ _ROW = 2 * WIDTH
 _RADICES = (5, 4, 2, 3, 7, 11, 13, 17, 19, 23)
 _CHUNK = 4096  # rows of gains that are worked out at once, and stay in the cache
 _SCRATCH = max(_RADICES) * _ROW
+_SIN_THIRD = math.sin(2 * math.pi / 3)
 _COS_1, _COS_2, _SIN_1, _SIN_2 = (f(2 * math.pi * k / 5) for f in (math.cos, math.sin) for k in (1, 2))
+
+# glibc gives freed memory back to the system unless it has seen a larger block come and go. Without this one, mapping
+# each image's arrays afresh costs up to a millisecond.
+np.empty(2**24, np.uint8)
 
 
 class Filters(NamedTuple):
@@ -190,6 +195,14 @@ def _stages(work: Floats, first: int, size: int, radices: Ints, table: Floats) -
                 gr, gi = er * _SIN_2 - dr * _SIN_1, ei * _SIN_2 - di * _SIN_1
                 _put_pair(work, at + 2 * step, at + 3 * step, fr, fi, gr, gi)
                 at += 5 * step
+            while radix == 3 and at < end:
+                ar, ai = load(work, at), load(work, at + WIDTH)
+                br, bi = _turned(work, at + step, table, turn + 1)
+                cr, ci = _turned(work, at + 2 * step, table, turn + 2)
+                br, bi, cr, ci = br + cr, bi + ci, (br - cr) * _SIN_THIRD, (bi - ci) * _SIN_THIRD
+                _put(work, at, ar + br, ai + bi)
+                _put_pair(work, at + step, at + 2 * step, ar - br * 0.5, ai - bi * 0.5, cr, ci)
+                at += 3 * step
             while radix == 2 and at < end:
                 ar, ai = load(work, at), load(work, at + WIDTH)
                 br, bi = _turned(work, at + step, table, turn + 1)

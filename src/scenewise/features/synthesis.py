@@ -17,7 +17,7 @@ from scenewise.features.grids import block_edges, frequencies, mirrored, uncentr
 _MOST_ROUNDS = 200
 _CLOSE_ENOUGH = 0.02
 _STEP, _MOMENTUM = 0.8, 0.88
-_GREY, _FIRST_SPREAD = 128, 20
+_GREY, _FIRST_SPREAD = 110, 20
 _TINY = 1e-9
 _GAMMA = 2.2  # leaves room for the deep shadows that strong contrast in the logarithm needs
 
@@ -35,11 +35,13 @@ def noise_like(gist: BandGist, target: Floats, side: int) -> Noise:
         return Noise(np.full((side, side, 3), _GREY, np.uint8), 0.0)
     mixer = _Mixer(gist, side)
     wanted = target.reshape(-1, len(mixer.gains), gist.blocks, gist.blocks)
-    image = np.repeat(_GREY + mixer.noise()[None], len(wanted), axis=0)
+    gamma = _GAMMA if gist.logarithmic else 1
+    level = 255 * (_GREY / 255) ** (1 / gamma)
+    image = np.repeat(level + mixer.noise()[None], len(wanted), axis=0)
     velocity, best = np.zeros_like(image), Noise(np.zeros((side, side, 3), np.uint8), np.inf)
     for _ in range(_MOST_ROUNDS):
         image = (image + velocity).clip(0, 255)
-        shown = 255 * (image / 255) ** (_GAMMA if gist.logarithmic else 1)
+        shown = 255 * (image / 255) ** gamma
         pixels = np.broadcast_to(shown.round().astype(np.uint8).transpose(1, 2, 0), (side, side, 3)).copy()
         if gist.stretches:  # or else each round's extremes would rescale every band
             pixels[-1, side // 3], pixels[-1, 2 * side // 3] = 0, 255
@@ -50,7 +52,7 @@ def noise_like(gist: BandGist, target: Floats, side: int) -> Noise:
         if distance < _CLOSE_ENOUGH:
             break
         changes = ((wanted - found) / (np.maximum(wanted, found) + _TINY)).swapaxes(2, 3)
-        velocity = _MOMENTUM * velocity + _STEP * np.array(list(map(mixer.step, image - _GREY, changes)))
+        velocity = _MOMENTUM * velocity + _STEP * np.array(list(map(mixer.step, image - level, changes)))
     return best
 
 
