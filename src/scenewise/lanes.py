@@ -35,7 +35,12 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, fastmath=set(_FLAGS), error_model="numpy")(function))
 
 
-class _Vector(types.Type):  # type: ignore[misc]
+def merged(function: Function) -> Function:
+    """Like `inlined`, for a function that takes another as an argument: that only caches if it is merged this early."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
+class _Vector(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")

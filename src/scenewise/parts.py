@@ -40,9 +40,24 @@ class GistPart(Part):
     classical: bool = True
 
 
+_BOOSTED = {
+    "boosted-detector": "detect.boosted.detector:BoostedDetector",
+    "view": "detect.boosted.detector:View",
+    "shape": "detect.boosted.search:Shape",
+    "stumps": "learn.boosting:Stumps",
+}
+
 DETECTORS = {
     "deep": DetectorPart(
         "detect.deep.trainer:train_deep", {"deep-detector": "detect.deep.detector:DeepDetector"}, gist="deep"
+    ),
+    "fragments": DetectorPart(
+        "detect.boosted.trainer:train_fragments",
+        _BOOSTED | {"fragments": "detect.boosted.fragments:Fragments"},
+        gist="filters",
+    ),
+    "moments": DetectorPart(
+        "detect.boosted.trainer:train_moments", _BOOSTED | {"moments": "detect.boosted.moments:Moments"}, gist="filters"
     ),
 }
 """Each maker takes a `Job` and returns `Trained`."""
@@ -53,6 +68,8 @@ GISTS = {
     "lear": GistPart("features.gabor:Lear", {"lear-gist": "features.gabor:Lear"}),
     "steerable": GistPart("features.steerable:Steerable", {"steerable-gist": "features.steerable:Steerable"}),
     "steerable-slides": GistPart("features.steerable:Steerable", {}, settings={"orientations": 6, "scales": 4}),
+    "filters": GistPart("features.filter_gist:FilterGist", {"filter-gist": "features.filter_gist:FilterGist"}),
+    "filters-slides": GistPart("features.filter_gist:MaskGist", {"mask-gist": "features.filter_gist:MaskGist"}),
 }
 """Each maker returns a `Gist`. A name that ends in -slides is the slides' variant of the paper's gist."""
 

@@ -50,6 +50,9 @@ def train(
     ] = None,
     classes: Annotated[str | None, Option(metavar="A,B", help="Learn only these classes.")] = None,
     effort: Annotated[Literal["quick", "normal", "best"], Option(help="Time against accuracy.")] = "normal",
+    recipe: Annotated[
+        Literal["default", "paper"], Option(help="`paper` trains fragments or moments as published.")
+    ] = "default",
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same model.")] = 0,
     split: Split = None,
     images: Images = None,
@@ -62,7 +65,15 @@ def train(
     names = None if classes is None else [name.strip() for name in classes.split(",") if name.strip()]
     dataset = read_dataset(data, split, images=images)
     return run(
-        dataset, output, detector=detector, gist=gist, classes=names, effort=effort, seed=seed, backbone=backbone
+        dataset,
+        output,
+        detector=detector,
+        gist=gist,
+        classes=names,
+        effort=effort,
+        recipe=recipe,
+        seed=seed,
+        backbone=backbone,
     )
 
 
@@ -90,8 +101,11 @@ def detect(
 def evaluate(
     data: Data,
     source: Annotated[Path, Argument(metavar="PRED|MODEL", help="A predictions file, or a model to run.")],
-    protocol: Annotated[Literal["coco", "voc"], Option(help="Whose rules to score by.")] = "coco",
+    protocol: Annotated[Literal["coco", "voc", "uiuc", "paper"], Option(help="Whose rules to score by.")] = "coco",
     as_json: Annotated[bool, Option("--json", help="Print one JSON object, with fractions.")] = False,
+    curves: Annotated[
+        Path | None, Option(metavar="FILE", help="Also draw each class's curves, as .png, .svg or .pdf.")
+    ] = None,
     no_context: NoContext = False,
     split: Split = None,
     images: Images = None,
@@ -100,7 +114,19 @@ def evaluate(
     from scenewise.cli.evaluate import run
     from scenewise.io.datasets import read_dataset
 
-    return run(read_dataset(data, split, images=images, default_split="val"), source, protocol, not no_context, as_json)
+    dataset = read_dataset(data, split, images=images, default_split="val")
+    return run(dataset, source, protocol, not no_context, as_json, curves)
+
+
+@app.command()
+def features(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model with the fragments or moments detector.")],
+    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The .png, .svg or .pdf file to write.")],
+) -> int:
+    """Draw the features that boosting chose."""
+    from scenewise.cli.features import run
+
+    return run(model, output)
 
 
 @app.command()

@@ -13,6 +13,7 @@ from scenewise.features.gist import Gist
 from scenewise.progress import Progress
 
 Effort: TypeAlias = Literal["quick", "normal", "best"]
+Recipe: TypeAlias = Literal["default", "paper"]
 
 
 class Detector(Protocol):
@@ -37,6 +38,7 @@ class Job:
     seed: int
     backbone: str | os.PathLike[str] | None
     progress: Progress
+    recipe: Recipe = "default"
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,8 @@ class Backbone:
 
     def describe(self, frame: Frame) -> Floats:
         """Return the class token and mean patch token of the whole image."""
-        if (summary := frame.shared.get((self.network.graph, self.sampling.whole))) is not None:
+        summary: Floats | None = frame.shared.get((self.network.graph, self.sampling.whole))
+        if summary is not None:
             return summary
         whole = self.sampling.levels(frame.width, frame.height)[0][0]
         return self.encode(whole.cut(Image.fromarray(frame.pixels)))[1]

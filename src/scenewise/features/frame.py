@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 from PIL import Image
 
-from scenewise.arrays import Floats, Pixels
+from scenewise.arrays import Pixels
 from scenewise.io.images import load_image
 
 ImageSource: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any]
-Shared: TypeAlias = dict[Hashable, Floats]
+Shared: TypeAlias = dict[Hashable, Any]
 
 
 class Frame:

@@ -9,7 +9,7 @@ import numpy as np
 from scenewise.arrays import Floats
 from scenewise.context.base import Scenes
 from scenewise.dataset import Dataset
-from scenewise.detect.base import Effort, Job, Trained
+from scenewise.detect.base import Effort, Job, Recipe, Trained
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
@@ -36,6 +36,7 @@ def train(
     gist: str | None = None,
     classes: Sequence[str] | None = None,
     effort: Effort = "normal",
+    recipe: Recipe = "default",
     seed: int = 0,
     backbone: str | os.PathLike[str] | None = None,
     progress: Progress = silent,
@@ -51,9 +52,12 @@ def train(
         ("detector", detector, DETECTORS),
         ("gist", gist, GISTS),
         ("effort", effort, get_args(Effort)),
+        ("recipe", recipe, get_args(Recipe)),
     ):
         if name not in names:
             raise InputError(f"no {what} is named {name!r}; choose from {', '.join(names)}")
+    if recipe == "paper" and detector == "deep":
+        raise InputError("the paper's recipe is for the detectors fragments and moments; name one of them")
     if not 0 <= seed < 2**63:
         raise InputError(f"the seed must be a whole number from 0 to 2**63 - 1, not {seed}")
     if classes is not None and (not classes or isinstance(classes, str)):
@@ -61,7 +65,7 @@ def train(
     ready = prepare(dataset if classes is None else dataset.with_classes(list(dict.fromkeys(classes))), seed, progress)
     dataset = ready.dataset
     trained: Trained = DETECTORS[detector].load()(
-        Job(dataset, ready.folds, ready.crops, effort, seed, backbone, progress)
+        Job(dataset, ready.folds, ready.crops, effort, seed, backbone, progress, recipe)
     )
     candidates = _held_out_candidates(ready, trained, progress)
     images = [HeldOut(dataset.samples[i].labels, found, {}, int(ready.groups[i])) for i, found in candidates.items()]

@@ -1,0 +1,93 @@
+"""A trained sliding-window detector."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from scenewise.arrays import Floats, Ints
+from scenewise.boxes import clip
+from scenewise.detect.boosted.cascade import CELL, Cascade, Features, peaks
+from scenewise.detect.boosted.search import Shape, Tile, tiles
+from scenewise.detect.suppression import merge
+from scenewise.detections import Detections
+from scenewise.features.filter_gist import offer
+from scenewise.features.frame import Frame, Shared
+from scenewise.features.pyramid import Pyramid, pyramid_of
+from scenewise.learn.boosting import Stumps
+
+OVERLAP = 0.25
+_MOST_WEAK, _WEAK = 300, 0.05  # of the candidates under this score, an image keeps only so many
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The classifier for one shape of one class. A window is rejected when its sum falls to that round's floor.
+
+    `platt` is the slope and offset that turn the final sum into log odds (Platt 1999).
+    """
+
+    shape: Shape
+    features: Features
+    stumps: Stumps
+    floors: Floats
+    platt: tuple[float, float]
+
+    def __post_init__(self) -> None:
+        if (
+            self.shape.cells != self.features.cells
+            or min(self.shape.cells) < 1
+            or {column.shape for column in self.cascade} != {self.floors.shape}
+            or not np.isin(self.stumps.features, range(len(self.features))).all()
+        ):
+            raise ValueError("a classifier does not fit its window")  # the kernels check no bounds
+
+    @cached_property
+    def cascade(self) -> Cascade:
+        return self.stumps.features, self.stumps.thresholds, self.stumps.below, self.stumps.above, self.floors
+
+    def peaks(self, tile: Tile, maps: Floats, position: int) -> tuple[Floats, Floats]:
+        """Return the cells (n, 2) and the sums of the windows that pass the cascade and beat their neighbours."""
+        span = tile.spans[position]
+        found = peaks(self.features.scan(maps, self.cascade, span))
+        return found[:, :2] + span[:2], found[:, 2]
+
+
+@dataclass(frozen=True, eq=False)
+class BoostedDetector:
+    """Views of one family of features, which share the filters' work.
+
+    `unit` is the step of level 0, in pixels, for a detector that learned from crops. It is None where sizes are
+    relative to the image.
+    """
+
+    classes: tuple[str, ...]
+    views: tuple[View, ...]
+    unit: float | None
+
+    def detect(self, frame: Frame) -> Detections:
+        if not self.views:
+            return Detections([], [], [], self.classes)
+        pyramid = pyramid_of(frame)
+        xyxy, sums, owners = self.windows(pyramid, self.unit or pyramid.unit, frame.shared)
+        slopes, offsets = np.array([view.platt for view in self.views])[owners].T
+        class_ids = np.array([view.shape.class_id for view in self.views])[owners]
+        # Labels in scenes end at the image's border, but a crop holds the whole of its object.
+        xyxy = xyxy if self.unit else clip(xyxy, frame.width, frame.height)
+        found = merge(Detections(xyxy, expit(slopes * sums + offsets), class_ids, self.classes), OVERLAP)
+        return found[: _MOST_WEAK + int((found.scores >= _WEAK).sum())]
+
+    def windows(self, pyramid: Pyramid, unit: float, shared: Shared) -> tuple[Floats, Floats, Ints]:
+        """Return the boxes of all views' `peaks`, their sums, and the position of each one's view."""
+        found: list[tuple[Floats, Floats, Ints]] = [(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.int64))]
+        for tile in tiles(pyramid, [view.shape for view in self.views], unit):
+            if tile.row <= 0 and tile.column <= 0:
+                offer(shared, pyramid, tile.step, tile.planes[:, -CELL * tile.row :, -CELL * tile.column :])
+            maps = self.views[0].features.maps(tile.planes)
+            for position in tile.spans:
+                cells, sums = self.views[position].peaks(tile, maps, position)
+                if len(sums):
+                    found.append((tile.boxes(self.views[position].shape, cells), sums, np.full(len(sums), position)))
+        xyxy, sums, owners = (np.concatenate(column) for column in zip(*found, strict=True))
+        return xyxy, sums, owners

@@ -1,0 +1,100 @@
+"""The windows that the booster learns from. Features are computed only there, and never over a whole image."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from scenewise.arrays import Floats
+from scenewise.boxes import areas, centres, intersections, iou
+from scenewise.dataset import Labels
+from scenewise.detect.boosted.cascade import CELL, SLACK, Features
+from scenewise.detect.boosted.detector import View
+from scenewise.detect.boosted.scenes import Scene
+from scenewise.detect.boosted.search import PER_OCTAVE, Shape, tiles
+from scenewise.features.filters import REACH, filtered
+from scenewise.features.pyramid import Pyramid
+from scenewise.lanes import WIDTH
+
+_NEAR = 0.35  # a window that overlaps an object more is neither it nor background
+_SHEET = 64
+_GAMMA = 0.5  # the most that a copy's log gamma differs by
+
+
+def cut_object(pyramid: Pyramid, xyxy: Floats, shape: Shape, copies: int, rng: np.random.Generator) -> Floats:
+    """Return an object's window with the filters' margin, shape (copies, height, width).
+
+    All copies but the first are off by as much as the search's grid can be, and lit differently. Every other one is
+    mirrored.
+    """
+    height, width = (CELL * cells + 2 * REACH for cells in shape.cells)
+    (x, y), step = centres(xyxy[None])[0].tolist(), float(np.sqrt(areas(xyxy[None])[0] / np.prod(shape.box)))
+    errors = rng.uniform(-0.5, 0.5, (copies, 4)) * (np.arange(copies) > 0)[:, None]
+    windows = np.empty((copies, height, width), np.float32)
+    for i, (across, down, zoom, light) in enumerate(errors.tolist()):
+        own = step * 2 ** (zoom / PER_OCTAVE)
+        left, top = x + own * (CELL * across - width / 2), y + own * (CELL * down - height / 2)
+        grey = pyramid.cut(left, top, own, width, height)[:, :: -1 if i % 2 else 1]
+        windows[i] = 255 * (grey / 255) ** math.exp(2 * _GAMMA * light)
+    return windows
+
+
+def planes_of(windows: Floats) -> Floats:
+    """Return the filters' responses on windows from `cut_object`, one under the other with their margins."""
+    sheet = windows.reshape(-1, windows.shape[2])
+    return filtered(np.pad(sheet, ((0, CELL * SLACK), (0, (2 * REACH - sheet.shape[1]) % WIDTH))))
+
+
+def values_of(features: Features, windows: Floats) -> Floats:
+    """Return every feature of windows from `cut_object`, shape (windows, features)."""
+    values = []
+    for start in range(0, len(windows), _SHEET):
+        some = windows[start : start + _SHEET]
+        rows = np.arange(len(some)) * (some.shape[1] // CELL)
+        values.append(features.at(features.maps(planes_of(some)), rows, np.zeros_like(rows)))
+    return np.concatenate(values)
+
+
+def negatives_in(
+    scene: Scene,
+    wanted: Sequence[tuple[Shape, Features, View | None]],
+    most: int,
+    rng: np.random.Generator,
+) -> list[Floats]:
+    """Return, for each shape, the features of up to `most` windows that hold no object of its class.
+
+    They are those that the view takes for its object, if there is a view, and otherwise random ones.
+    """
+    pyramid, unit, labels = scene()
+    found: list[list[tuple[Floats, Floats]]] = [[] for _ in wanted]
+    for tile in tiles(pyramid, [shape for shape, _, _ in wanted], unit):
+        maps = wanted[0][1].maps(tile.planes)
+        for i, (top, left, rows, columns) in tile.spans.items():
+            shape, features, view = wanted[i]
+            if view:
+                cells, ranks = view.peaks(tile, maps, i)
+            else:
+                # The best of so many random ranks as the tile has windows, which makes every window equally likely.
+                count = min(most, rows * columns)
+                cells = np.floor(rng.random((count, 2)) * (rows, columns) + (top, left))
+                ranks = -np.cumsum(rng.exponential(size=count)) / (rows * columns)
+            bar = np.sort(np.concatenate([np.full(most, -np.inf), *(rank for rank, _ in found[i])]))[-most]
+            if len(better := np.flatnonzero(ranks > bar)):
+                free = better[overlaps(tile.boxes(shape, cells[better]), labels, shape.class_id) < _NEAR]
+                best = free[np.argsort(-ranks[free], kind="stable")[:most]]
+                found[i].append((ranks[best], features.at(maps, *cells[best].round().astype(np.int64).T.copy())))
+    return [_best(parts, most) for parts in found]
+
+
+def overlaps(xyxy: Floats, labels: Labels, class_id: int) -> Floats:
+    """Return each box's largest IoU with an object of a class, or its share that lies in a crowd of them."""
+    own = labels.class_ids == class_id
+    in_crowd = intersections(xyxy, labels.xyxy[own & labels.crowd]) / areas(xyxy)[:, None]
+    return np.asarray(np.hstack([iou(xyxy, labels.xyxy[own]), in_crowd]).max(axis=1, initial=0))
+
+
+def _best(parts: Sequence[tuple[Floats, Floats]], most: int) -> Floats:
+    if not parts:
+        return np.zeros((0, 0), np.float32)
+    ranks, values = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return np.asarray(values[np.argsort(-ranks, kind="stable")[:most]])
