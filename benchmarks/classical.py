@@ -31,22 +31,20 @@ SYSTEMS = {
     "fragments, paper": ("--detector", "fragments", "--recipe", "paper"),
     "moments, paper": ("--detector", "moments", "--recipe", "paper"),
 }
-SIZES = {(320, 240): 7, (1920, 1080): 1}  # and how often each image is timed
+SIZES = {(320, 240): 7, (1920, 1080): 1, (3840, 2160): 1}  # and how often each image is timed
 DEVELOPMENT = 50  # the first images of each test set, on which the defaults were chosen
-BORDER = 16
 
 
 def train_dlib(crops: sw.Dataset) -> tuple[object, float]:
-    """Train with dlib's defaults and mirrored copies. Its window must fit inside an image, so crops get a border."""
+    """Train with dlib's defaults and mirrored copies, on mosaics: with bare or padded crops it finds far fewer cars."""
     started = time.perf_counter()
-    images = [np.pad(grey(sw.load_image(sample.path)), BORDER, mode="edge") for sample in crops.samples]
-    boxes = [
-        [dlib.rectangle(*(box + BORDER - [0, 0, 1, 1]).astype(int).tolist()) for box in sample.labels.xyxy]
-        for sample in crops.samples
-    ]
+    images, boxes = [], []
+    for grid in np.random.default_rng(0).permutation(len(crops)).reshape(-1, 5, 3):
+        images.append(np.block([[grey(sw.load_image(crops.samples[i].path)) for i in row] for row in grid]))
+        corners = [(100 * x, 40 * y) for (y, x), i in np.ndenumerate(grid) if len(crops.samples[i].labels)]
+        boxes.append([dlib.rectangle(x, y, x + 99, y + 39) for x, y in corners])
     options = dlib.simple_object_detector_training_options()
-    options.add_left_right_image_flips, options.num_threads, options.upsample_limit = True, 1, 0
-    options.detection_window_size = 80 * 32  # so that it searches from 80 pixels wide, as ours do
+    options.add_left_right_image_flips, options.num_threads, options.detection_window_size = True, 1, 100 * 40
     return dlib.train_simple_object_detector(images, boxes, options), time.perf_counter() - started
 
 
@@ -76,7 +74,9 @@ def timing_images(test: sw.Dataset, size: tuple[int, int]) -> list[np.ndarray]:
     scenes = [np.asarray(Image.open(s.path).resize((320, 240), Image.Resampling.BICUBIC)) for s in test.samples[-30:]]
     if size == (320, 240):
         return scenes
-    return [np.block([[scenes[(i + 6 * y + x) % 30] for x in range(6)] for y in range(5)])[: size[1]] for i in range(5)]
+    columns, rows = size[0] // 320, -(-size[1] // 240)
+    grids = np.random.default_rng(0).integers(30, size=(2, rows, columns))
+    return [np.block([[scenes[i] for i in row] for row in grid])[: size[1]] for grid in grids]
 
 
 def milliseconds(systems: dict[str, Callable], images: list[np.ndarray], repeats: int) -> dict[str, float]:
@@ -117,8 +117,8 @@ def main() -> None:
                 detectors.setdefault(system, model.detect)
 
     times = [milliseconds(detectors, timing_images(tests["multi"], size), repeats) for size, repeats in SIZES.items()]
-    print("| Detector | Single scale (unseen part) | Multi-scale (unseen part) | Training | 320x240 | 1080p |")
-    print("|---" * 6 + "|")
+    print("| Detector | Single scale (unseen part) | Multi-scale (unseen part) | Training | 320x240 | 1080p | 2160p |")
+    print("|---" * 7 + "|")
     for system, own in runs.items():
         scores = [np.array([recalls(test, found[name]) for _, found in own]) for name, test in tests.items()]
         cells = [f"{mean(rows[:, 0]):.1f} ({mean(rows[:, 1]):.1f})" for rows in scores]

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
@@ -38,6 +39,14 @@ def inlined(function: Function) -> Function:
 def merged(function: Function) -> Function:
     """Like `inlined`, for a function that takes another as an argument: that only caches if it is merged this early."""
     return cast(Function, numba.njit(inline="always")(function))
+
+
+@inlined
+def aligned(count: int, dtype: Any, first: int) -> Any:
+    """Return an empty flat array whose element `first` starts a cache line, so that stores from there split none."""
+    room = np.empty(count + WIDTH, dtype)
+    skip = (-np.intp(room.ctypes.data) // room.itemsize - first) % (64 // room.itemsize)
+    return room[skip : skip + count]
 
 
 class _Vector(types.Type):

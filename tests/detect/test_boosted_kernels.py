@@ -126,12 +126,11 @@ def test_tiles_hold_every_window_once_with_the_whole_level_s_responses(monkeypat
 
     def windows():
         found = []
-        for tile in search.tiles(pyramid, shapes, 1.1):
-            whole = responses(pyramid, -8 * tile.step, -8 * tile.step, tile.step, 200, 160)
-            part = whole[:, 2 * tile.row + 8 :, 2 * tile.column + 8 :][
-                :, : tile.planes.shape[1], : tile.planes.shape[2]
-            ]
-            np.testing.assert_allclose(tile.planes, part, atol=0.01)
+        search.tiles.cache_clear()
+        for tile in search.tiles(130, 90, tuple(shapes), 1.1):
+            whole, own = responses(pyramid, -8 * tile.step, -8 * tile.step, tile.step, 200, 160), tile.planes(pyramid)
+            part = whole[:, 2 * tile.row + 8 :, 2 * tile.column + 8 :][:, : own.shape[1], : own.shape[2]]
+            np.testing.assert_allclose(own, part, atol=0.01)
             for i, (top, left, rows, columns) in tile.spans.items():
                 cells = np.mgrid[top : top + rows, left : left + columns].reshape(2, -1).T
                 found += map(tuple, tile.boxes(shapes[i], cells).round(6))

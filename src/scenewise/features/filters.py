@@ -11,7 +11,7 @@ import numpy as np
 
 from scenewise.arrays import Floats
 from scenewise.features.pyramid import Pyramid
-from scenewise.lanes import WIDTH, Lanes, inlined, kernel, load, store
+from scenewise.lanes import WIDTH, Lanes, aligned, inlined, kernel, load, store
 
 COUNT = 13
 REACH = 3
@@ -54,7 +54,7 @@ def filtered(grey: Floats) -> Floats:
     """Return every filter's response, shape (13, height - 6, width - 6). That width must be a multiple of 16."""
     row = grey.shape[1]
     height, width = grey.shape[0] - 2 * REACH, row - 2 * REACH
-    planes, plane = np.empty((COUNT, height, width), np.float32), height * width
+    planes, plane = aligned(COUNT * height * width, np.float32, 0).reshape(COUNT, height, width), height * width
     for y in range(height):
         for x in range(0, width, WIDTH):
             at, to = (y + REACH) * row + x + REACH, y * width + x

@@ -183,4 +183,4 @@ def _as_rgb(values: NDArray[Any]) -> Pixels:
     if planes.shape[2] == 4:
         opacity = planes[..., 3:].clip(0) / np.float32(np.iinfo(values.dtype).max)
         colour = np.rint(colour * opacity + BACKGROUND * (1 - opacity)).astype(np.uint8)
-    return np.ascontiguousarray(colour.repeat(3, axis=2) if colour.shape[2] == 1 else colour)
+    return np.ascontiguousarray(np.stack([colour[..., 0]] * 3, axis=2) if colour.shape[2] == 1 else colour)

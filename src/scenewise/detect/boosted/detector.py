@@ -81,10 +81,11 @@ class BoostedDetector:
     def windows(self, pyramid: Pyramid, unit: float, shared: Shared) -> tuple[Floats, Floats, Ints]:
         """Return the boxes of all views' `peaks`, their sums, and the position of each one's view."""
         found: list[tuple[Floats, Floats, Ints]] = [(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.int64))]
-        for tile in tiles(pyramid, [view.shape for view in self.views], unit):
-            if tile.row <= 0 and tile.column <= 0:
-                offer(shared, pyramid, tile.step, tile.planes[:, -CELL * tile.row :, -CELL * tile.column :])
-            maps = self.views[0].features.maps(tile.planes)
+        for tile in tiles(pyramid.width, pyramid.height, tuple(view.shape for view in self.views), unit):
+            planes = tile.planes(pyramid)
+            if not self.unit and tile.row <= 0 and tile.column <= 0:
+                offer(shared, pyramid, tile.step, planes[:, -CELL * tile.row :, -CELL * tile.column :])
+            maps = self.views[0].features.maps(planes)
             for position in tile.spans:
                 cells, sums = self.views[position].peaks(tile, maps, position)
                 if len(sums):

@@ -8,10 +8,10 @@ import numpy as np
 from scenewise.arrays import Floats
 from scenewise.boxes import areas, centres, intersections, iou
 from scenewise.dataset import Labels
-from scenewise.detect.boosted.cascade import CELL, SLACK, Features
+from scenewise.detect.boosted.cascade import CELL, SLACK, Features, Span
 from scenewise.detect.boosted.detector import View
 from scenewise.detect.boosted.scenes import Scene
-from scenewise.detect.boosted.search import PER_OCTAVE, Shape, tiles
+from scenewise.detect.boosted.search import PER_OCTAVE, Shape, Tile, tiles
 from scenewise.features.filters import REACH, filtered
 from scenewise.features.pyramid import Pyramid
 from scenewise.lanes import WIDTH
@@ -66,24 +66,37 @@ def negatives_in(
     They are those that the view takes for its object, if there is a view, and otherwise random ones.
     """
     pyramid, unit, labels = scene()
-    found: list[list[tuple[Floats, Floats]]] = [[] for _ in wanted]
-    for tile in tiles(pyramid, [shape for shape, _, _ in wanted], unit):
-        maps = wanted[0][1].maps(tile.planes)
-        for i, (top, left, rows, columns) in tile.spans.items():
-            shape, features, view = wanted[i]
-            if view:
-                cells, ranks = view.peaks(tile, maps, i)
-            else:
-                # The best of so many random ranks as the tile has windows, which makes every window equally likely.
-                count = min(most, rows * columns)
-                cells = np.floor(rng.random((count, 2)) * (rows, columns) + (top, left))
-                ranks = -np.cumsum(rng.exponential(size=count)) / (rows * columns)
-            bar = np.sort(np.concatenate([np.full(most, -np.inf), *(rank for rank, _ in found[i])]))[-most]
-            if len(better := np.flatnonzero(ranks > bar)):
-                free = better[overlaps(tile.boxes(shape, cells[better]), labels, shape.class_id) < _NEAR]
-                best = free[np.argsort(-ranks[free], kind="stable")[:most]]
-                found[i].append((ranks[best], features.at(maps, *cells[best].round().astype(np.int64).T.copy())))
-    return [_best(parts, most) for parts in found]
+    parts = tiles(pyramid.width, pyramid.height, tuple(shape for shape, _, _ in wanted), unit)
+
+    def maps_of(tile: Tile) -> Floats:
+        return wanted[0][1].maps(tile.planes(pyramid))
+
+    picks: list[list[Floats]] = [[np.zeros((0, 4))] for _ in wanted]  # rows of rank, tile, row and column
+    for number, tile in enumerate(parts):
+        maps = maps_of(tile) if any(wanted[i][2] for i in tile.spans) else np.zeros(0)
+        for i, span in tile.spans.items():
+            shape, _, view = wanted[i]
+            cells, ranks = view.peaks(tile, maps, i) if view else _random_windows(span, most, rng)
+            if len(ranks):
+                free = overlaps(tile.boxes(shape, cells), labels, shape.class_id) < _NEAR
+                picks[i].append(np.column_stack([ranks, np.full(len(ranks), number), cells.round()])[free])
+
+    # Only now is it known which windows are the best. Filtering again costs less than the others' features would.
+    best = [rows[np.argsort(-rows[:, 0], kind="stable")[:most], 1:].astype(np.int64) for rows in map(np.vstack, picks)]
+    values: list[list[Floats]] = [[np.zeros((0, len(features)), np.float32)] for _, features, _ in wanted]
+    for number in np.unique(np.vstack(best)[:, 0]):
+        maps = maps_of(parts[number])
+        for (_, features, _), rows, own in zip(wanted, best, values, strict=True):
+            own.append(features.at(maps, *rows[rows[:, 0] == number, 1:].T.copy()))
+    return [np.concatenate(own) for own in values]
+
+
+def _random_windows(span: Span, most: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Return cells, with the best of as many random ranks as the span has windows: so all are equally likely."""
+    top, left, rows, columns = span
+    count = min(most, rows * columns)
+    cells = np.floor(rng.random((count, 2)) * (rows, columns) + (top, left))
+    return cells, -np.cumsum(rng.exponential(size=count)) / (rows * columns)
 
 
 def overlaps(xyxy: Floats, labels: Labels, class_id: int) -> Floats:
@@ -91,10 +104,3 @@ def overlaps(xyxy: Floats, labels: Labels, class_id: int) -> Floats:
     own = labels.class_ids == class_id
     in_crowd = intersections(xyxy, labels.xyxy[own & labels.crowd]) / areas(xyxy)[:, None]
     return np.asarray(np.hstack([iou(xyxy, labels.xyxy[own]), in_crowd]).max(axis=1, initial=0))
-
-
-def _best(parts: Sequence[tuple[Floats, Floats]], most: int) -> Floats:
-    if not parts:
-        return np.zeros((0, 0), np.float32)
-    ranks, values = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return np.asarray(values[np.argsort(-ranks, kind="stable")[:most]])

@@ -111,7 +111,7 @@ class Learner:
             for found in list(in_parallel(mine, zip(batch, self.rng.spawn(len(batch)), strict=True))):
                 for position, values in zip(needy, found, strict=True):
                     needy[position] -= len(values)
-                    self.pupils[position].negatives += [values] if len(values) else []
+                    self.pupils[position].negatives.append(values)
 
     def _boosted(self, pupil: _Pupil, rng: np.random.Generator, rounds: int, lost: float) -> View:
         x, count = np.concatenate([*pupil.positives, *pupil.negatives]), sum(map(len, pupil.positives))

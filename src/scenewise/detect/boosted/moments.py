@@ -10,7 +10,7 @@ from scenewise.arrays import Floats, Ints
 from scenewise.detect.boosted.cascade import CELL, Cascade, Span, scores_in, values_at
 from scenewise.features import masks
 from scenewise.features.masks import FILTERS
-from scenewise.lanes import WIDTH, Lanes, inlined, kernel, load, narrowed, picked, splat, store, widened
+from scenewise.lanes import WIDTH, Lanes, aligned, inlined, kernel, load, narrowed, picked, splat, store, widened
 
 _NOISE = 4.0  # in grey levels squared; keeps the ratios finite on a flat patch
 _WINDOW_SHARE = 0.3
@@ -65,14 +65,15 @@ def _accumulate(sums: Floats, at: int, cells: Lanes, before: Lanes) -> Lanes:
 
 @kernel
 def _integrals(planes: Floats) -> Floats:
-    """Return integral images over cells, shape (rows + 1, 25, columns + 1): of squares, fourth powers, and `_ALL`.
+    """Return integral images over cells, shape (rows + 1, 25, over columns): of squares, fourth powers, and `_ALL`.
 
     They are float64, since float32 sums of fourth powers would drown a quiet window.
     """
     width = planes.shape[2]
     rows, columns = planes.shape[1] // CELL, width // CELL
-    stride = -(-columns // WIDTH) * WIDTH + 1
-    sums, energy = np.empty((rows + 1, _ALL + 1, stride)), np.empty(stride, np.float32)
+    stride = -(-columns // WIDTH) * WIDTH + WIDTH // 2
+    sums = aligned((rows + 1) * (_ALL + 1) * stride, np.float64, 1).reshape(rows + 1, _ALL + 1, stride)
+    energy = aligned(stride, np.float32, 0)
     sums[0] = 0
     for row in range(rows):
         sums[row + 1, :, 0] = energy[:] = 0

@@ -1,8 +1,9 @@
 """Where the windows stand: the levels of the pyramid, in tiles small enough for the CPU's caches."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from scenewise.features.pyramid import Pyramid
 
 PER_OCTAVE = 4
 _OVERHANG = 0.15
+_XYXY = np.array([1, 0, 1, 0])
 _TILE = (96, 160)  # rows and columns of windows
 
 
@@ -31,54 +33,61 @@ class Shape:
 
 @dataclass(frozen=True, eq=False)
 class Tile:
-    """The filters' responses on a part of one level, and for each shape by position the windows to try there.
+    """A part of one level, and for each shape by position the windows to try there.
 
-    `step` is the level's pixel in the image's, and `row` and `column` are the level's cell at the tile's corner.
+    `step` is the level's pixel in the image's. `row` and `column` are the level's cell at the tile's corner, and
+    `cells` are the rows and columns that its windows cover.
     """
 
-    level: int
     step: float
     row: int
     column: int
-    planes: Floats
+    cells: tuple[int, int]
     spans: dict[int, Span]
+
+    def planes(self, pyramid: Pyramid) -> Floats:
+        """Return the filters' responses."""
+        left, top, (rows, columns) = CELL * self.step * self.column, CELL * self.step * self.row, self.cells
+        return responses(pyramid, left, top, self.step, CELL * columns, CELL * (rows + SLACK))
 
     def boxes(self, shape: Shape, cells: Floats) -> Floats:
         """Return the objects' boxes in the image, for windows whose first cells (n, 2) these are."""
         (rows, columns), (height, width) = shape.cells, shape.box
         x, y = CELL * (self.column + columns / 2), CELL * (self.row + rows / 2)
         first = np.array([x - width / 2, y - height / 2, x + width / 2, y + height / 2])
-        return np.asarray((first + CELL * cells[:, [1, 0, 1, 0]]) * self.step)
+        return np.asarray((first + CELL * cells.take(_XYXY, axis=1)) * self.step)
 
 
-def tiles(pyramid: Pyramid, shapes: Sequence[Shape], unit: float) -> Iterator[Tile]:
-    """Yield every tile that has a window to try. Level k has a step of `unit` * 2^(k / 4)."""
+@lru_cache(maxsize=8)
+def tiles(width: int, height: int, shapes: tuple[Shape, ...], unit: float) -> tuple[Tile, ...]:
+    """Return every tile of an image that has a window to try. Level k has a step of `unit` * 2^(k / 4)."""
+    found: list[Tile] = []
     for level in range(min(shape.levels[0] for shape in shapes), max(shape.levels[1] for shape in shapes) + 1):
         step = unit * 2 ** (level / PER_OCTAVE)
-        size = (pyramid.height / step / CELL, pyramid.width / step / CELL)
         ranges = {
-            i: (_positions(size[0], shape.cells[0]), _positions(size[1], shape.cells[1]))
+            i: (_positions(height / step / CELL, shape.cells[0]), _positions(width / step / CELL, shape.cells[1]))
             for i, shape in enumerate(shapes)
             if shape.levels[0] <= level <= shape.levels[1]
         }
-        ranges = {i: both for i, both in ranges.items() if all(both)}
-        if not ranges and level >= max(shape.levels[0] for shape in shapes):
-            return
-        if not ranges:
-            continue
-        for rows in _stretches([both[0] for both in ranges.values()], _TILE[0]):
-            for columns in _stretches([both[1] for both in ranges.values()], _TILE[1]):
-                spans, high, wide = {}, 0, 0
-                for i, both in ranges.items():
-                    (top, down), (left, across) = _within(both[0], rows), _within(both[1], columns)
-                    if down > 0 and across > 0:
-                        spans[i] = (top, left, down, across)
-                        high = max(high, top + down - 1 + shapes[i].cells[0])
-                        wide = max(wide, left + across - 1 + shapes[i].cells[1])
-                if spans:
-                    x, y = CELL * step * columns.start, CELL * step * rows.start
-                    planes = responses(pyramid, x, y, step, CELL * wide, CELL * (high + SLACK))
-                    yield Tile(level, step, rows.start, columns.start, planes, spans)
+        if ranges := {i: both for i, both in ranges.items() if all(both)}:
+            found += _covering(ranges, shapes, step)
+        elif level >= max(shape.levels[0] for shape in shapes):
+            break
+    return tuple(found)
+
+
+def _covering(ranges: Mapping[int, tuple[range, range]], shapes: Sequence[Shape], step: float) -> Iterator[Tile]:
+    for rows in _stretches([both[0] for both in ranges.values()], _TILE[0]):
+        for columns in _stretches([both[1] for both in ranges.values()], _TILE[1]):
+            spans, high, wide = {}, 0, 0
+            for i, both in ranges.items():
+                (top, down), (left, across) = _within(both[0], rows), _within(both[1], columns)
+                if down > 0 and across > 0:
+                    spans[i] = (top, left, down, across)
+                    high = max(high, top + down - 1 + shapes[i].cells[0])
+                    wide = max(wide, left + across - 1 + shapes[i].cells[1])
+            if spans:
+                yield Tile(step, rows.start, columns.start, (high, wide), spans)
 
 
 def _positions(length: float, window: int) -> range:
