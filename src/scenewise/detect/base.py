@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeAlias
 
 from scenewise.arrays import Ints
-from scenewise.dataset import Dataset
+from scenewise.dataset import Dataset, Labels
 from scenewise.detections import Detections
 from scenewise.features.frame import Frame, Shared
 from scenewise.features.gist import Gist
@@ -46,6 +46,8 @@ class Trained:
     """A `detector` that learned from every image, and for each fold one that is `blind` to it.
 
     `free_gists` are those that share the detector's work, by name, and `shared` is that work by image position.
+    `rehearsals` are the true boxes and a blind detector's candidates in scenes that were made from held-out crops.
+    They serve to calibrate, since a bare crop offers almost no chance of a false alarm.
     """
 
     detector: Detector
@@ -53,3 +55,4 @@ class Trained:
     notes: tuple[str, ...] = ()
     free_gists: Mapping[str, Gist] = field(default_factory=dict)
     shared: Mapping[int, Shared] = field(default_factory=dict)
+    rehearsals: Sequence[tuple[Labels, Detections]] = ()

@@ -69,7 +69,8 @@ def train(
     )
     candidates = _held_out_candidates(ready, trained, progress)
     images = [HeldOut(dataset.samples[i].labels, found, {}, int(ready.groups[i])) for i, found in candidates.items()]
-    calibration = calibrate(tabulate(images)) if images else unchanged(len(dataset.classes))
+    rehearsals = [HeldOut(labels, found, {}, 0) for labels, found in trained.rehearsals]
+    calibration = calibrate(tabulate(rehearsals or images)) if images else unchanged(len(dataset.classes))
 
     context, fused = None, [image.candidates for image in images]
     if ready.crops:

@@ -67,14 +67,18 @@ class BoostedDetector:
     unit: float | None
 
     def detect(self, frame: Frame) -> Detections:
+        pyramid = pyramid_of(frame)
+        return self.search(pyramid, self.unit or pyramid.unit, frame.shared)
+
+    def search(self, pyramid: Pyramid, unit: float, shared: Shared) -> Detections:
+        """Return `detect`, with any step for level 0."""
         if not self.views:
             return Detections([], [], [], self.classes)
-        pyramid = pyramid_of(frame)
-        xyxy, sums, owners = self.windows(pyramid, self.unit or pyramid.unit, frame.shared)
+        xyxy, sums, owners = self.windows(pyramid, unit, shared)
         slopes, offsets = np.array([view.platt for view in self.views])[owners].T
         class_ids = np.array([view.shape.class_id for view in self.views])[owners]
         # Labels in scenes end at the image's border, but a crop holds the whole of its object.
-        xyxy = xyxy if self.unit else clip(xyxy, frame.width, frame.height)
+        xyxy = xyxy if self.unit else clip(xyxy, pyramid.width, pyramid.height)
         found = merge(Detections(xyxy, expit(slopes * sums + offsets), class_ids, self.classes), OVERLAP)
         return found[: _MOST_WEAK + int((found.scores >= _WEAK).sum())]
 

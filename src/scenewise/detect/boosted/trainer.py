@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from scenewise.arrays import Floats
+from scenewise.dataset import Labels
 from scenewise.detect.base import Job, Trained
 from scenewise.detect.boosted.cascade import Features
 from scenewise.detect.boosted.detector import OVERLAP, BoostedDetector, View
@@ -68,12 +69,18 @@ def _train(job: Job, schedule: Schedule, make: MakeFeatures, margin: int) -> Tra
     def detector(views: Mapping[int, View], platts: Sequence[tuple[float, float]]) -> BoostedDetector:
         return BoostedDetector(dataset.classes, tuple(replace(views[i], platt=platts[i]) for i in views), plan.unit)
 
-    trials = [
-        (views, scene) for fold, views in zip(folds, blind, strict=True) for scene in scenery.of(fold, rng) if views
-    ]
+    trials = [(views, one) for fold, views in zip(folds, blind, strict=True) for one in scenery.of(fold, rng) if views]
     outcomes = list(in_parallel(lambda trial: _outcomes(*trial), trials[:_MOST_SCENES]))
     platts = _platts(np.vstack([np.zeros((0, 3)), *outcomes]), len(plan.shapes))
-    return Trained(detector(final, platts), [detector(views, platts) for views in blind[: len(job.folds)]])
+
+    def rehearse(trial: tuple[Mapping[int, View], Scene]) -> tuple[Labels, Detections]:
+        pyramid, unit, labels = trial[1]()
+        return labels, detector(trial[0], platts).search(pyramid, unit, {})
+
+    rehearsals = list(in_parallel(rehearse, trials)) if job.crops else []
+    return Trained(
+        detector(final, platts), [detector(v, platts) for v in blind[: len(job.folds)]], rehearsals=rehearsals
+    )
 
 
 def _outcomes(views: Mapping[int, View], scene: Scene) -> Floats:
