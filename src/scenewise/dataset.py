@@ -67,7 +67,8 @@ class Sample:
 
     `name` is its path relative to the set's image folder, with forward slashes. `path` is None where the labels
     came without the image, which is enough to score predictions. `width` and `height` are the upright image's,
-    and 0 where nothing tells them. `id` is the label file's own key for the image, if it has one.
+    and 0 where nothing tells them. `id` is the label file's own key for the image, if it has one. `scene`
+    names its kind of place, such as "street", where that is known.
     """
 
     name: str
@@ -76,6 +77,7 @@ class Sample:
     height: int
     labels: Labels
     id: int | str | None = None
+    scene: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
+from scenewise.arrays import Floats
+
 WIDTH = 16
 Lanes = Any
 """The annotation for such a value, which exists only in compiled code."""
@@ -42,9 +44,9 @@ def merged(function: Function) -> Function:
 
 
 @inlined
-def aligned(count: int, dtype: Any, first: int) -> Any:
+def aligned(count: int, dtype: Any, first: int) -> Floats:
     """Return an empty flat array whose element `first` starts a cache line, so that stores from there split none."""
-    room = np.empty(count + WIDTH, dtype)
+    room: Floats = np.empty(count + WIDTH, dtype)
     skip = (-np.intp(room.ctypes.data) // room.itemsize - first) % (64 // room.itemsize)
     return room[skip : skip + count]
 

@@ -14,6 +14,7 @@ from scenewise.features.reduced import ReducedGist
 from scenewise.features.runtime import Network
 from scenewise.features.windows import Sampling
 from scenewise.fuse.calibration import Calibration
+from scenewise.fuse.evidence import Fusion
 from scenewise.fuse.product import Product
 from scenewise.io.archive import read_archive, write_archive
 from scenewise.learn.linear import Ridge
@@ -28,7 +29,7 @@ class Context:
     gist: Gist
     familiarity: Familiarity
     experts: dict[str, Expert]
-    product: Product
+    product: Fusion
     calibration: Calibration
 
     def fuse(self, frame: Frame, candidates: Detections) -> Detections | None:
@@ -37,7 +38,7 @@ class Context:
         if not self.familiarity.knows(seen.gist):
             return None
         evidence = {name: expert.evidence(seen) for name, expert in self.experts.items()}
-        return candidates.with_scores(self.product.scores(candidates.scores, evidence))
+        return candidates.with_scores(self.product.fuse(seen, evidence))
 
 
 @dataclass(frozen=True, eq=False)

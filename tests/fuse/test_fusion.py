@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, logit
 
+from scenewise.context.base import Observation
 from scenewise.dataset import Labels
 from scenewise.detections import Detections
 from scenewise.fuse.calibration import best_threshold, calibrate
@@ -22,7 +23,9 @@ def images(count, strength, seed=0):
         true = rng.random(12) < expit(2 * logits - 1 + strength * telling)
         found = Detections(BOXES, expit(logits), [0] * 12, ("a", "rare"))
         evidence = {"noise": noise[:, None], "telling": telling[:, None]}
-        result.append(HeldOut(Labels(BOXES[true], [0] * true.sum()), found, evidence, group))
+        result.append(
+            HeldOut(Labels(BOXES[true], [0] * true.sum()), Observation(240, 10, np.zeros(0), found), evidence, group)
+        )
     return result
 
 

@@ -1,7 +1,7 @@
 """What an expert is, and what it learns from."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -13,12 +13,16 @@ from scenewise.detections import Detections
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """An image as the experts see it: its size, its gist, and the candidates with the detector's own scores."""
+    """An image as the experts see it: its size, its gist, and the candidates with the detector's own scores.
+
+    `tokens` (rows, columns, channels) describe a grid over the image, where the gist has such a thing.
+    """
 
     width: int
     height: int
     gist: Floats
     candidates: Detections
+    tokens: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,22 @@ class Expert(Protocol):
 
     def evidence(self, seen: Observation) -> Floats:
         """Return log evidence for each candidate, shape (candidates, cues). Fusion learns each cue's exponent."""
+
+
+@runtime_checkable
+class PresenceModel(Expert, Protocol):
+    """An expert that knows which classes a gist expects."""
+
+    def log_probabilities(self, gist: Floats) -> Floats:
+        """Return log P(present | gist) for each class."""
+
+
+@runtime_checkable
+class LocationPrior(Expert, Protocol):
+    """An expert that knows at what height and size a gist expects each class."""
+
+    def log_densities(self, gist: Floats, class_id: int, places: Floats) -> Floats:
+        """Return log p(y | gist) and log p(s | gist), shape (n, 2), at the `placement`s (n, 2) of a class's boxes."""
 
 
 def placement(xyxy: Floats, width: int, height: int) -> Floats:

@@ -10,7 +10,7 @@ from scenewise.learn.linear import Ridge, fit_ridge
 
 _FEWEST_IMAGES = 8
 _LEAST_SPREAD = np.array([0.03, 0.1])
-_DEGREES_OF_FREEDOM = 4
+_DEGREES_OF_FREEDOM, _PEAK = 4, 3 / 8  # of Student's t, and its density at 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,12 @@ class Priming:
     ridges: tuple[Ridge | None, ...]
     spreads: Floats
 
+    def log_densities(self, gist: Floats, class_id: int, places: Floats) -> Floats:
+        ridge, spread = self.ridges[class_id], self.spreads[class_id]
+        if ridge is None:
+            return np.zeros_like(places)
+        return np.asarray(_tails(((places - ridge.predict(gist)) / spread) ** 2) + np.log(_PEAK / spread))
+
     def evidence(self, seen: Observation) -> Floats:
         class_ids = seen.candidates.class_ids
         surprise = np.ones((len(class_ids), 2))  # a class with no regression gets a typical box's
@@ -32,7 +38,11 @@ class Priming:
             if ridge := self.ridges[class_id]:
                 own = class_ids == class_id
                 surprise[own] = ((places[own] - ridge.predict(seen.gist)) / self.spreads[class_id]) ** 2
-        return -(_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(surprise / _DEGREES_OF_FREEDOM)
+        return _tails(surprise)
+
+
+def _tails(surprise: Floats) -> Floats:
+    return -(_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(surprise / _DEGREES_OF_FREEDOM)
 
 
 def fit_priming(scenes: Scenes) -> Priming:

@@ -1,24 +1,40 @@
 """What fusion learns from: candidates on images that neither the detector nor the experts had seen."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from scenewise.arrays import Bools, Floats, Ints
+from scenewise.context.base import Observation
 from scenewise.dataset import Labels
 from scenewise.detections import Detections
 from scenewise.metrics.matching import AT_50, match
 
 
+class Fusion(Protocol):
+    """A frozen dataclass, so that the model file can hold it."""
+
+    def fuse(self, seen: Observation, evidence: Mapping[str, Floats]) -> Floats:
+        """Return a score between 0 and 1 for each candidate, not yet calibrated, from each expert's evidence."""
+
+
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """One image's true boxes, candidates, each expert's evidence on them, and its group of near-duplicates."""
+    """One image's true boxes, what was seen of it, each expert's evidence on that, and its group of near-duplicates."""
 
     labels: Labels
-    candidates: Detections
+    seen: Observation
     evidence: Mapping[str, Floats]
     group: int
+
+    @property
+    def candidates(self) -> Detections:
+        return self.seen.candidates
+
+    def with_candidates(self, candidates: Detections) -> "HeldOut":
+        return replace(self, seen=replace(self.seen, candidates=candidates))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +52,11 @@ class Table:
     hit: Bools
     quality: Floats
     box_counts: Ints
+
+
+def unaided(labels: Labels, candidates: Detections, group: int) -> HeldOut:
+    """Return an image that no gist or expert has looked at."""
+    return HeldOut(labels, Observation(0, 0, np.zeros(0), candidates), {}, group)
 
 
 def tabulate(images: Sequence[HeldOut]) -> Table:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from scenewise.arrays import Bools, Floats
+from scenewise.context.base import Observation
 from scenewise.fuse.evidence import Table
 from scenewise.learn.linear import fit_logistic, log_odds
 
@@ -35,9 +36,9 @@ class Product:
         floor = alone - np.interp(alone, [-5, 0], [_WEAK_DROP, _CONFIDENT_DROP])
         return np.asarray(np.maximum(self.gamma * local + self.bias + cues, floor))
 
-    def scores(self, scores: Floats, evidence: Mapping[str, Floats]) -> Floats:
-        """Return fused scores on the detector's own scale, not yet calibrated."""
-        return np.asarray(expit((self.logits(scores, evidence) - self.alone[1]) / self.alone[0]))
+    def fuse(self, seen: Observation, evidence: Mapping[str, Floats]) -> Floats:
+        """Return fused scores on the detector's own scale."""
+        return np.asarray(expit((self.logits(seen.candidates.scores, evidence) - self.alone[1]) / self.alone[0]))
 
 
 def fit_product(table: Table, experts: Sequence[str], rows: Bools) -> Product:

@@ -6,7 +6,7 @@ import numpy as np
 
 from scenewise.arrays import Floats
 from scenewise.detections import Detections
-from scenewise.fuse.evidence import HeldOut, Table, tabulate
+from scenewise.fuse.evidence import Fusion, HeldOut, Table, tabulate
 from scenewise.fuse.product import Product, fit_product
 from scenewise.learn.linear import log_loss
 from scenewise.metrics.evaluation import mean_ap
@@ -57,9 +57,9 @@ def cross_checked(images: Sequence[HeldOut]) -> list[Detections]:
     return results
 
 
-def rescored(image: HeldOut, product: Product) -> Detections:
+def rescored(image: HeldOut, fusion: Fusion) -> Detections:
     """Return an image's candidates with their fused scores."""
-    return image.candidates.with_scores(product.scores(image.candidates.scores, image.evidence))
+    return image.candidates.with_scores(fusion.fuse(image.seen, image.evidence))
 
 
 def _group_losses(table: Table, experts: Sequence[str]) -> Floats:

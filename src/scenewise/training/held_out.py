@@ -28,7 +28,7 @@ def with_evidence(scenes: Scenes, fold: Ints, candidates: Mapping[int, Detection
         sample = scenes.dataset.samples[position]
         seen = Observation(sample.width, sample.height, scenes.gists[position], candidates[position])
         evidence = {name: expert.evidence(seen) for name, expert in experts.items()}
-        images.append(HeldOut(sample.labels, seen.candidates, evidence, int(scenes.groups[position])))
+        images.append(HeldOut(sample.labels, seen, evidence, int(scenes.groups[position])))
     return images
 
 
@@ -38,5 +38,5 @@ def fit_context(gist: Gist, scenes: Scenes, images: list[HeldOut]) -> Context | 
     if product is None:
         return None
     experts = {name: EXPERTS[name].load()(scenes) for name in product.exponents}
-    calibration = calibrate(tabulate([replace(image, candidates=rescored(image, product)) for image in images]))
+    calibration = calibrate(tabulate([image.with_candidates(rescored(image, product)) for image in images]))
     return Context(gist, fit_familiarity(scenes), experts, product, calibration)

@@ -16,7 +16,7 @@ from scenewise.features.frame import Frame
 from scenewise.features.gist import Gist
 from scenewise.features.reduced import fit_reduced
 from scenewise.fuse.calibration import calibrate, unchanged
-from scenewise.fuse.evidence import HeldOut, tabulate
+from scenewise.fuse.evidence import HeldOut, tabulate, unaided
 from scenewise.fuse.selection import FEWEST_IMAGES, FEWEST_SCENES, cross_checked
 from scenewise.gists import make_gist
 from scenewise.metrics.evaluation import ap_gain, crowding_notes, mean_ap
@@ -68,8 +68,8 @@ def train(
         Job(dataset, ready.folds, ready.crops, effort, seed, backbone, progress, recipe)
     )
     candidates = _held_out_candidates(ready, trained, progress)
-    images = [HeldOut(dataset.samples[i].labels, found, {}, int(ready.groups[i])) for i, found in candidates.items()]
-    rehearsals = [HeldOut(labels, found, {}, 0) for labels, found in trained.rehearsals]
+    images = [unaided(dataset.samples[i].labels, found, int(ready.groups[i])) for i, found in candidates.items()]
+    rehearsals = [unaided(labels, found, 0) for labels, found in trained.rehearsals]
     calibration = calibrate(tabulate(rehearsals or images)) if images else unchanged(len(dataset.classes))
 
     context, fused = None, [image.candidates for image in images]

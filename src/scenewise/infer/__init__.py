@@ -1,0 +1,1 @@
+"""Exact inference, as pure functions on arrays of log probabilities."""
