@@ -66,7 +66,10 @@ def render_scene(rng: np.random.Generator) -> Scene:
 
 
 def write_scenes(folder: Path, train: int, val: int, seed: int = 0) -> Path:
-    """Write that many scenes as a YOLO set, in place of any written there before, and return its data.yaml."""
+    """Write that many scenes as a YOLO set, in place of any written there before, and return its data.yaml.
+
+    Beside it, `train-scenes.csv` and `val-scenes.csv` say which images are streets and which are offices.
+    """
     splits = {"train": train, "val": val}
     for (split, count), rng in zip(splits.items(), np.random.default_rng(seed).spawn(len(splits)), strict=True):
         images, labels = folder / "images" / split, folder / "labels" / split
@@ -74,12 +77,15 @@ def write_scenes(folder: Path, train: int, val: int, seed: int = 0) -> Path:
             place.mkdir(parents=True, exist_ok=True)
             for stale in place.glob("scene-[0-9][0-9][0-9][0-9].*"):
                 stale.unlink()
+        names = ["file,scene\n"]
         for index in range(count):
             scene = render_scene(rng)
             Image.fromarray(scene.pixels).save(images / f"scene-{index:04}.jpg", quality=92, subsampling=0)
             xyxy = scene.labels.xyxy / [WIDTH, HEIGHT, WIDTH, HEIGHT]
             rows = np.column_stack([scene.labels.class_ids, centres(xyxy), sizes(xyxy)])
             np.savetxt(labels / f"scene-{index:04}.txt", rows, fmt="%d %.6f %.6f %.6f %.6f")
+            names.append(f"images/{split}/scene-{index:04}.jpg,{scene.name}\n")
+        (folder / f"{split}-scenes.csv").write_text("".join(names), encoding="utf-8")
     description = {split: f"images/{split}" for split in splits} | {"names": list(CLASSES)}
     path = folder / "data.yaml"
     path.write_text(yaml.safe_dump(description, sort_keys=False), encoding="utf-8")

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -34,6 +34,17 @@ _COLUMNS = {
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _GROUPED = re.compile(r"[1-9]\.\d{3}")
 _Lines = list[tuple[int, list[str]]]
+_Known = Mapping[str, Sequence[str]]
+
+FILE_COLUMN = {"filename": _COLUMNS["filename"]}
+
+
+class Table(NamedTuple):
+    """The `lines` that are not blank, as numbers and trimmed cells, and which of them is most like a header."""
+
+    separator: str
+    lines: _Lines
+    start: int
 
 
 class _Row(NamedTuple):
@@ -70,24 +81,47 @@ def _read(path: Path, everything: Sequence[Path], finder: ImageFinder) -> Datase
     return assemble(classes, locate(records, finder, split_named(path.stem, path.parent.name)))
 
 
-def _rows(path: Path) -> list[_Row]:
+def read_table(path: Path, known: _Known) -> Table:
+    """Split a file at the commas, semicolons or tabs that show the most `known` columns, each with its other names."""
     text = read_text(path)
     with at(path):
         readings = {separator: _split(text, separator) for separator in ",;\t"}
-        separator = max(readings, key=lambda separator: _recognised(readings[separator]))
-        header, lines = _header(readings[separator])
-    columns = _columns(header)
-    rows = []
+        separator = max(readings, key=lambda separator: _recognised(readings[separator], known))
+        if not (lines := readings[separator]):
+            raise InputError("the file is empty")
+    start = max(range(len(lines[:20])), key=lambda start: _recognised(lines[start : start + 1], known))
+    return Table(separator, lines, start)
+
+
+def find_columns(header: Sequence[str], known: _Known) -> dict[str, int]:
+    """Return where the `known` columns are, whatever their case and punctuation."""
+    words = [re.sub(r"[^a-z0-9]", "", cell.lower()) for cell in header]
+    found = {name: [words.index(word) for word in (name, *more) if word in words] for name, more in known.items()}
+    return {name: places[0] for name, places in found.items() if places}
+
+
+def named_cells(
+    path: Path, header: list[str], lines: _Lines, columns: Mapping[str, int]
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield each line's number and its cells in these `columns`."""
     for line, cells in lines:
         if cells != header:  # files that were joined repeat their header
-            with at(f"{path}, line {line}"):
-                if any(cells[len(header) :]):
-                    raise InputError(f"{len(cells)} values for {len(header)} columns")
-                named = {name: "".join(cells[index : index + 1]) for name, index in columns.items()}
-                # Where spreadsheets separate with semicolons, they also group thousands with points.
-                if separator == ";" and (grouped := list(filter(_GROUPED.fullmatch, named.values()))):
-                    raise InputError(f"{grouped[0]!r} can be read in two ways; use a decimal comma and no grouping")
-                rows.append(_row(named))
+            if any(cells[len(header) :]):
+                raise InputError(f"{path}, line {line}: {len(cells)} values for {len(header)} columns")
+            yield line, {name: "".join(cells[index : index + 1]) for name, index in columns.items()}
+
+
+def _rows(path: Path) -> list[_Row]:
+    table = read_table(path, _COLUMNS)
+    with at(path):
+        header, lines = _header(table.lines, table.start)
+    rows = []
+    for line, named in named_cells(path, header, lines, find_columns(header, _COLUMNS)):
+        with at(f"{path}, line {line}"):
+            # Where spreadsheets separate with semicolons, they also group thousands with points.
+            if table.separator == ";" and (grouped := list(filter(_GROUPED.fullmatch, named.values()))):
+                raise InputError(f"{grouped[0]!r} can be read in two ways; use a decimal comma and no grouping")
+            rows.append(_row(named))
     if 0 < max((edge for row in rows for edge in row.edges), default=0) <= 1:
         raise InputError(f"{path}: every corner is at most 1; they must be pixels, not fractions")
     return rows
@@ -102,26 +136,17 @@ def _split(text: str, separator: str) -> _Lines:
     return [(line, cells) for line, cells in lines if any(cells)]
 
 
-def _columns(header: Sequence[str]) -> dict[str, int]:
-    words = [re.sub(r"[^a-z0-9]", "", cell.lower()) for cell in header]
-    found = {name: [words.index(word) for word in (name, *more) if word in words] for name, more in _COLUMNS.items()}
-    return {name: places[0] for name, places in found.items() if places}
+def _recognised(lines: _Lines, known: _Known) -> tuple[int, int]:
+    return max(((len(find_columns(cells, known)), len(cells)) for _, cells in lines[:20]), default=(0, 0))
 
 
-def _recognised(lines: _Lines) -> tuple[int, int]:
-    return max(((len(_columns(cells)), len(cells)) for _, cells in lines[:20]), default=(0, 0))
-
-
-def _header(lines: _Lines) -> tuple[list[str], _Lines]:
+def _header(lines: _Lines, start: int) -> tuple[list[str], _Lines]:
     """Return the header, which can stand under a title or be absent, and the lines after it."""
-    if not lines:
-        raise InputError("the file is empty")
-    start = max(range(len(lines[:20])), key=lambda start: _recognised(lines[start : start + 1]))
     header = lines[start][1]
     # With no header, only the class's place among the numbers tells this layout from its lookalikes.
     if len(header) == len(_COLUMNS) and is_image_name(header[0]) and re.search(r"[^\d.,]", header[3]):
         return list(_COLUMNS), [(line, cells) for line, cells in lines if len(cells) > 1]
-    if missing := [name for name in ("filename", "class", *_CORNERS) if name not in _columns(header)]:
+    if missing := [name for name in ("filename", "class", *_CORNERS) if name not in find_columns(header, _COLUMNS)]:
         raise InputError(
             f"not a format scenewise reads: no column {', '.join(missing)}; the columns are {', '.join(header):.300}"
         )
