@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from scenewise.dataset import Labels, Sample
 from scenewise.errors import InputError
 from scenewise.io.datasets import read_dataset
 from scenewise.io.folders import absolute
@@ -18,13 +19,25 @@ _VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".we
 class Inputs:
     """Each image's unique name and its path, a message for each one left out, and the label files that were read.
 
-    `repeated` holds the images that were given more than once.
+    `repeated` holds the images that were given more than once. `labelled` holds the samples of the inputs that are data
+    sets, with or without an image.
     """
 
     files: tuple[tuple[str, Path], ...]
     skipped: tuple[str, ...] = ()
     sources: tuple[Path, ...] = ()
     repeated: tuple[Path, ...] = ()
+    labelled: tuple[Sample, ...] = ()
+
+    def samples(self) -> list[Sample]:
+        """Return the images with their data sets' ids, to join predictions to.
+
+        A set's missing images are among them, or their boxes could be given to other images of like names.
+        """
+        ids, empty = {sample.path: sample.id for sample in self.labelled}, Labels([], [])
+        found = [Sample(name, path, 0, 0, empty, ids.get(path)) for name, path in self.files]
+        taken = {sample.name for sample in found}
+        return found + [sample for sample in self.labelled if not sample.path and sample.name not in taken]
 
 
 def find_inputs(
@@ -48,7 +61,8 @@ def find_inputs(
     files = tuple((name, path) for path, name in names.items())
     counts = Counter(path for part in parts for _, path in part.files)
     repeated = tuple(path for path, count in counts.items() if count > 1)
-    return Inputs(files, skipped, tuple(source for part in parts for source in part.sources), repeated)
+    sources = tuple(source for part in parts for source in part.sources)
+    return Inputs(files, skipped, sources, repeated, tuple(sample for part in parts for sample in part.labelled))
 
 
 def _one_input(given: str | os.PathLike[str], split: str | None, images: str | os.PathLike[str] | None) -> Inputs:
@@ -62,7 +76,7 @@ def _one_input(given: str | os.PathLike[str], split: str | None, images: str | o
         return Inputs(((path.name, path),))
     dataset = read_dataset(given, split, images=images, default_split="val")
     files = tuple((sample.name, sample.path) for sample in dataset.samples if sample.path)
-    return Inputs(files, (*dataset.skipped, *dataset.missing()), dataset.sources)
+    return Inputs(files, (*dataset.skipped, *dataset.missing()), dataset.sources, labelled=dataset.samples)
 
 
 def _is_image(path: Path) -> bool:

@@ -1,7 +1,9 @@
 """Which labelled image and class a prediction file's names and ids stand for."""
 
+import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import TypeAlias
 
 import numpy as np
@@ -9,10 +11,31 @@ import numpy as np
 from scenewise.arrays import Ints
 from scenewise.dataset import Dataset, Sample
 from scenewise.errors import InputError
-from scenewise.io.names import NameIndex, examples, image_stem
+from scenewise.io.names import NameIndex, class_name, counted, examples, image_stem
+from scenewise.io.results import Results
+from scenewise.io.text import at
 
 Joined: TypeAlias = tuple[Ints, list[str]]
 """For each name or id, its position among the labelled images or classes, or -1; and notes for the user."""
+
+# Names that the common data sets give to one class, and whose spelling shows no likeness.
+_SYNONYMS = {"couch": "sofa", "people": "person", "pedestrian": "person", "human": "person", "bike": "bicycle"}
+_LIKELY = 0.6
+
+
+def join_images(results: Results, samples: Sequence[Sample], *, strict: bool = False) -> Joined:
+    """Join by file name, or else by id. `strict` refuses numbers that fit so few images that it may be by chance."""
+    if results.named:
+        return images_by_name([str(name) for name in results.images], samples)
+    positions, notes = images_by_id(results.images, samples)
+    numbers = [key for key, position in zip(results.images, positions, strict=True) if position >= 0]
+    by_chance = all(isinstance(key, int) for key in numbers) and all(sample.id is None for sample in samples)
+    if strict and by_chance and 0 < 2 * len(numbers) < min(len(positions), len(samples)):
+        raise InputError(
+            f"only {len(numbers)} of its {len(positions)} image ids ({examples(numbers)}) fit a file's name, perhaps "
+            "by chance; name the label file that defines the ids, or give each box a file_name"
+        )
+    return positions, notes
 
 
 def images_by_name(names: Sequence[str], samples: Sequence[Sample]) -> Joined:
@@ -43,12 +66,20 @@ def images_by_id(keys: Sequence[int | str], samples: Sequence[Sample]) -> Joined
     by_stem = _positions(places.get(_stem(key), -1) for key in keys)
     found_by_id, found_by_stem = (by_id >= 0).sum(), (by_stem >= 0).sum()
     if found_by_id >= found_by_stem:
+        holders = Counter(sample.id for sample in samples)
+        if clashing := [key for key in keys if holders[key] > 1]:
+            owners = (sample.name for sample in samples if sample.id == clashing[0])
+            raise InputError(f"the image id {clashing[0]!r} can be any of {examples(owners)}; give one data set")
         doubt = found_by_id == found_by_stem and (by_id != by_stem).any()
         return by_id, ["images are joined by id, yet the ids also fit the file names in another order"] if doubt else []
     counts = Counter(stems)
     if shared := [key for key in keys if counts[_stem(key)] > 1]:
         rivals = (sample.name for sample, stem in zip(samples, stems, strict=True) if stem == _stem(shared[0]))
         raise InputError(f"the image id {shared[0]!r} can be any of {examples(rivals)}; give each box a file_name")
+    claims = Counter(by_stem[by_stem >= 0].tolist())
+    if contested := [position for position, count in claims.items() if count > 1]:
+        claimants = (key for key, position in zip(keys, by_stem, strict=True) if position == contested[0])
+        raise InputError(f"the image {samples[contested[0]].name} can be any of the ids {examples(claimants)}")
     return by_stem, [] if None in ids else ["the image ids fit the file names better, and are read as those"]
 
 
@@ -60,22 +91,80 @@ def classes_by_name(names: Sequence[str], classes: Sequence[str]) -> Joined:
     return _positions(exact.get(name, places.get(name.casefold(), -1)) for name in names), []
 
 
-def classes_by_id(keys: Sequence[int | str], dataset: Dataset) -> Joined:
-    """Join by the labels' own ids. Where they have none the ids count the classes, from 0 or from 1."""
-    ids: Sequence[int | str] | None = dataset.category_ids
-    notes = []
-    if ids is None and keys:
-        count = len(dataset.classes)
-        if 0 not in keys and count not in keys:
-            raise InputError(
-                f"the category ids ({examples(keys)}) can count the {count} classes from 0 or from 1; "
-                "use a COCO file whose 'categories' name them"
-            )
-        ids = range(count) if 0 in keys else range(1, count + 1)
-        meanings = (f"{key} is {name}" for key, name in zip(ids, dataset.classes, strict=True))
-        notes.append(f"the predictions do not name their classes, so it is assumed that {examples(meanings)}")
-    places = {key: position for position, key in enumerate(ids or ())}
-    return _positions(places.get(key, -1) for key in keys), notes
+def names_by_id(keys: Sequence[int | str], dataset: Dataset) -> tuple[dict[str, str], list[str]]:
+    """Return the labelled classes by their ids as text. Without ids, the `keys` count the classes from 0 or from 1."""
+    if dataset.category_ids is not None:
+        return dict(zip(map(str, dataset.category_ids), dataset.classes, strict=True)), []
+    if not keys:
+        return {}, []
+    if 0 not in keys and len(dataset.classes) not in keys:
+        raise InputError(
+            f"the category ids ({examples(keys)}) can count the {len(dataset.classes)} classes from 0 or from 1; "
+            "use a COCO file whose 'categories' name them"
+        )
+    names = {str(key): name for key, name in enumerate(dataset.classes, 0 if 0 in keys else 1)}
+    meanings = examples(f"{key} is {name}" for key, name in names.items())
+    return names, [f"the predictions do not name their classes, so it is assumed that {meanings}"]
+
+
+def pair_classes(
+    detector_classes: Sequence[str], labelled_classes: Sequence[str], rename: Mapping[str, str] | None = None
+) -> Joined:
+    """Return each detector class's position among the labelled classes, or -1, and notes on labels left unpaired.
+
+    `rename` maps a detector's name to a label's, and comes before equal names. Several may map to one.
+    """
+    paired, _ = classes_by_name(detector_classes, labelled_classes)
+    for theirs, ours in (rename or {}).items():
+        with at(f"cannot rename {theirs!r} to {ours!r}"):
+            source = _named(theirs, detector_classes, "the detector has")
+            paired[source] = _named(ours, labelled_classes, "the labels have")
+    spare = [name for name, position in zip(detector_classes, paired, strict=True) if position < 0]
+    likely = {name: _likeliest(name, spare) for position, name in enumerate(labelled_classes) if position not in paired}
+    options = {name: f"--rename {shlex.quote(f'{match}={name}')}" for name, match in likely.items() if match}
+    if (paired < 0).all():
+        raise InputError(
+            f"no class is shared: the detector has {examples(detector_classes) or 'none'}, and the labels "
+            f"{examples(labelled_classes)}; pair them with {' '.join(options.values()) or '--rename THEIRS=OURS'}"
+        )
+    notes = [
+        f"the detector never names the labelled class {name!r}; if that is its {likely[name]!r}, add {option}"
+        for name, option in options.items()
+    ]
+    if rest := [name for name in likely if name not in options]:
+        advice = "; if it has other names for them, add --rename THEIRS=OURS" if spare else ""
+        notes.append(counted("labelled classes that the detector never names", rest) + advice)
+    return paired, notes
+
+
+def _named(name: str, classes: Sequence[str], owner: str) -> int:
+    position = int(classes_by_name([class_name(name)], classes)[0][0])
+    if position < 0:
+        match = _likeliest(name, classes)
+        hint = f"did you mean {match!r}?" if match else f"the classes are {examples(classes)}"
+        raise InputError(f"{owner} no class {name!r}; {hint}")
+    return position
+
+
+def _likeliest(name: str, candidates: Sequence[str]) -> str | None:
+    """Return the candidate that most looks like another spelling of `name`, if any does."""
+    likeness = {candidate: _likeness(_plain(name), _plain(candidate)) for candidate in candidates}
+    return max((other for other in likeness if likeness[other] >= _LIKELY), key=likeness.__getitem__, default=None)
+
+
+def _likeness(first: str, second: str) -> float:
+    short, long = sorted((first, second), key=len)
+    ratio = SequenceMatcher(None, short, long).ratio()
+    if _SYNONYMS.get(short, short) == _SYNONYMS.get(long, long):
+        return max(ratio, 0.99)
+    if len(short) > 1 and (long.startswith(short) or long.endswith(short)):
+        return _LIKELY + (1 - _LIKELY) * ratio
+    return ratio if len(short) > 4 else ratio**2  # short words share most of their letters by chance: cat, car
+
+
+def _plain(name: str) -> str:
+    """Return a name without case, separators or a plural's s."""
+    return "".join(filter(str.isalnum, name.casefold())).removesuffix("s")
 
 
 def _stem(name: int | str) -> int | str:

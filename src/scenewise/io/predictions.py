@@ -10,23 +10,31 @@ from typing import Any
 
 import numpy as np
 
+from scenewise.arrays import Bools
 from scenewise.boxes import sizes
 from scenewise.dataset import Dataset
 from scenewise.detections import Detections, ImageResult
 from scenewise.errors import InputError
-from scenewise.io import coco
-from scenewise.io.join import Joined, classes_by_id, classes_by_name, images_by_id, images_by_name
-from scenewise.io.names import class_name, clean_name, counted, examples
+from scenewise.io import coco, coco_results
+from scenewise.io.join import Joined, classes_by_name, join_images, names_by_id
+from scenewise.io.names import counted, examples
 from scenewise.io.output import whole_file
-from scenewise.io.text import at, read_json
+from scenewise.io.results import Results, check_scores
+from scenewise.io.text import at
 
 
 @dataclass(frozen=True, eq=False)
 class JoinedPredictions:
-    """One `Detections` for each sample of a data set, in its order and over its classes, and what did not join."""
+    """One `Detections` for each sample of a data set, in its order, and notes on what did not join.
+
+    `category_names` gives the detector's class names by category id, as text. `listed` is false for a sample that the
+    file's list of images leaves out, and true for all where there is no such list.
+    """
 
     detections: list[Detections]
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    category_names: dict[str, str]
+    listed: Bools
 
 
 def write_predictions(path: str | os.PathLike[str], classes: Sequence[str], results: Iterable[ImageResult]) -> None:
@@ -50,78 +58,61 @@ def write_predictions(path: str | os.PathLike[str], classes: Sequence[str], resu
         file.write(f'],\n"images": {json.dumps(images)}}}\n'.encode())
 
 
-def read_predictions(path: str | os.PathLike[str], dataset: Dataset) -> JoinedPredictions:
-    """Read a COCO file with scores, or a bare results list, and give each box to its labelled image and class."""
-    document = read_json(Path(path))
+def read_results(path: str | os.PathLike[str]) -> Results:
+    """Return what a file of detections says. Evaluation, learning and rescoring all read through here."""
+    return coco_results.read(Path(path))
+
+
+def read_predictions(
+    path: str | os.PathLike[str], dataset: Dataset, *, keep_unknown: bool = False
+) -> JoinedPredictions:
+    """Read a COCO file with scores, or a bare results list, and give each box to its labelled image and class.
+
+    `keep_unknown` is for learning context: every box stays, over the detector's own classes, and the scores must lie
+    between 0 and 1.
+    """
+    results = read_results(path)
     with at(path):
-        if isinstance(document, list):
-            document = {"annotations": document}
-        if not isinstance(document, dict) or "annotations" not in document:
-            raise InputError("not a format scenewise reads as predictions: expected COCO annotations or results")
-        rows = coco.entries(document["annotations"], "annotations")
-        if rows and not any("score" in row for row in rows):
-            raise InputError("its boxes have no 'score', so it holds labels rather than predictions")
-        xyxy, scores = coco.edges(rows), coco.numbers(rows, "score")
-        owners, image_notes = _join_images(document, rows, dataset)
-        class_ids, class_notes = _join_classes(document, rows, dataset)
-    own_rows = coco.rows_of_each(np.where(class_ids < 0, -1, owners), len(dataset))
-    detections = [Detections(xyxy[own], scores[own], class_ids[own], dataset.classes) for own in own_rows]
-    empty = [] if rows else [f"{path} holds no boxes"]
-    return JoinedPredictions(detections, (*empty, *image_notes, *class_notes))
+        if keep_unknown:
+            check_scores(results.scores)
+        samples, notes = _join_images(results, dataset, keep_unknown)
+        assumed, class_notes = ({}, []) if results.names else names_by_id(results.categories, dataset)
+    category_names = results.category_names(assumed)
+    found, owners = results.detections(category_names), samples[results.image_of]
+    if not keep_unknown:
+        class_ids = classes_by_name(found.classes, dataset.classes)[0][found.class_ids]
+        class_notes += _left_out(found[class_ids < 0], dataset)
+        known = class_ids >= 0
+        found = Detections(found.xyxy[known], found.scores[known], class_ids[known], dataset.classes)
+        owners = owners[known]
+    detections = [found[own] for own in coco.rows_of_each(owners, len(dataset))]
+    listed = np.isin(np.arange(len(dataset)), samples) | (not results.complete)
+    empty = [] if len(results.scores) else [f"{path} holds no boxes"]
+    return JoinedPredictions(detections, (*empty, *notes, *class_notes), category_names, listed)
 
 
-def _join_images(document: dict[str, Any], rows: coco.Entries, dataset: Dataset) -> Joined:
-    """Return the position of each box's sample, or -1."""
-    if document.get("images"):
-        listed = coco.by_id(document["images"], "images")
-    elif rows and all(row.get("file_name") for row in rows):  # as Ultralytics writes results; its ids can clash
-        rows = [{"image_id": row["file_name"]} for row in rows]
-        listed = {key: {"file_name": key} for key in _used(rows, "image_id")}
-    else:
-        listed = {key: {} for key in _used(rows, "image_id")}
-    if not listed:
+def _join_images(results: Results, dataset: Dataset, learning: bool) -> Joined:
+    """Return the position of each image's sample, or -1."""
+    if not results.images:
         return np.zeros(0, dtype=np.int64), []
-    if all(image.get("file_name") for image in listed.values()):
-        keys: Sequence[coco.Key] = [clean_name(image["file_name"]) for image in listed.values()]
-        samples, notes = images_by_name([str(key) for key in keys], dataset.samples)
-        labelled: Sequence[coco.Key] = [sample.name for sample in dataset.samples]
-    else:
-        keys = list(listed)
-        samples, notes = images_by_id(keys, dataset.samples)
-        labelled = [sample.name if sample.id is None else sample.id for sample in dataset.samples]
-    if unmatched := [key for key, sample in zip(keys, samples, strict=True) if sample < 0]:
+    samples, notes = join_images(results, dataset.samples, strict=learning)
+    if unmatched := [key for key, sample in zip(results.images, samples, strict=True) if sample < 0]:
+        labelled = (sample.name if results.named or sample.id is None else sample.id for sample in dataset.samples)
         sides = f"the predictions have {examples(unmatched)}; the labels have {examples(labelled)}"
-        if len(unmatched) == len(keys):
-            raise InputError(f"none of its {len(keys)} images is among the labelled ones: {sides}")
+        if len(unmatched) == len(samples):
+            raise InputError(f"none of its {len(samples)} images is among the labelled ones: {sides}")
         notes.append(f"predicted images that have no labels and are left out: {len(unmatched)} ({sides})")
     if absent := [dataset.samples[index].name for index in np.setdiff1d(np.arange(len(dataset)), samples)]:
-        notes.append(counted("labelled images absent from the predictions, taken to have no detections", absent))
-    stated = zip(samples, map(coco.stated_size, listed.values()), strict=True)
+        taken = "" if learning and results.complete else ", taken to have no detections"
+        notes.append(counted(f"labelled images absent from the predictions{taken}", absent))
+    stated = zip(samples, results.sizes, strict=True)
     pairs = [(dataset.samples[index], size) for index, size in stated if index >= 0 and all(size)]
     if resized := [sample.name for sample, size in pairs if sample.width and size != (sample.width, sample.height)]:
         notes.append(counted("images whose size in the predictions is not the labelled one", resized))
-    return samples[coco.positions(rows, "image_id", list(listed))], notes
+    return samples, notes
 
 
-def _join_classes(document: dict[str, Any], rows: coco.Entries, dataset: Dataset) -> Joined:
-    """Return the position of each box's class, or -1."""
-    listed = coco.by_id(document.get("categories") or [], "categories")
-    if listed and all("name" in category for category in listed.values()):
-        keys, names = list(listed), [class_name(category["name"]) for category in listed.values()]
-        classes, notes = classes_by_name(names, dataset.classes)
-    else:
-        keys = _used(rows, "category_id")
-        names = [f"id {key}" for key in keys]
-        classes, notes = classes_by_id(keys, dataset)
-    categories = coco.positions(rows, "category_id", keys)
-    if unknown := Counter(categories[classes[categories] < 0].tolist()):
-        theirs = examples(names[category] for category, _ in unknown.most_common())
-        notes.append(
-            f"boxes of classes that the labels lack, which are left out: {unknown.total()} "
-            f"(the predictions have {theirs}; the labels have {examples(dataset.classes)})"
-        )
-    return classes[categories], notes
-
-
-def _used(rows: coco.Entries, field: str) -> list[coco.Key]:
-    return list(dict.fromkeys(map(coco.as_key, coco.column(rows, field, "annotation"))))
+def _left_out(unknown: Detections, dataset: Dataset) -> list[str]:
+    theirs = examples(name for name, _ in Counter(unknown.labels).most_common())
+    sides = f"the predictions have {theirs}; the labels have {examples(dataset.classes)}"
+    return [f"boxes of classes that the labels lack, which are left out: {len(unknown)} ({sides})"] if theirs else []

@@ -1,0 +1,95 @@
+"""Detections as COCO JSON: a file that describes itself, or a bare results list."""
+
+import json
+import re
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from scenewise.arrays import Floats
+from scenewise.errors import InputError
+from scenewise.io import coco
+from scenewise.io.names import class_name, clean_name
+from scenewise.io.results import Results
+from scenewise.io.text import at, read_bytes, read_json
+
+# A quote inside a string is escaped, so this matches only real keys. JSON lets any letter of a key be escaped too.
+_SCORE = re.compile(
+    rb'("(?:s|\\u0073)(?:c|\\u0063)(?:o|\\u006[fF])(?:r|\\u0072)(?:e|\\u0065)"\s*:\s*)("(?:[^"\\]|\\.)*"|[-+.\w]+)'
+)
+
+
+def read(path: Path) -> Results:
+    """Return what the file says."""
+    document = read_json(path)
+    with at(path):
+        rows = _rows(document)
+        if rows and not any("score" in row for row in rows):
+            raise InputError("its boxes have no 'score', so it holds labels rather than predictions")
+        xyxy, scores = coco.edges(rows), coco.numbers(rows, "score")
+        header = document if isinstance(document, dict) else {}
+        images, owners = _images(header, rows)
+        named = all(image.get("file_name") for image in images.values())
+        names = _names(header)
+        categories = list(names) or _used(rows, "category_id")
+        return Results(
+            xyxy,
+            scores,
+            image_of=coco.positions(owners, "image_id", list(images)),
+            category_of=coco.positions(rows, "category_id", categories),
+            images=tuple(clean_name(image["file_name"]) if named else key for key, image in images.items()),
+            sizes=tuple(map(coco.stated_size, images.values())),
+            named=named,
+            complete=bool(header.get("images")),
+            categories=tuple(categories),
+            names={str(key): name for key, name in names.items()},
+            with_scores=partial(_with_scores, path, scores),
+        )
+
+
+def _rows(document: object) -> coco.Entries:
+    if isinstance(document, list):
+        return coco.entries(document, "annotations")
+    if not isinstance(document, dict) or "annotations" not in document:
+        raise InputError("not a format scenewise reads as predictions: expected COCO annotations or results")
+    return coco.entries(document["annotations"], "annotations")
+
+
+def _images(header: dict[str, Any], rows: coco.Entries) -> tuple[dict[coco.Key, dict[str, Any]], coco.Entries]:
+    """Return the images by their keys, and for each box an entry whose `image_id` is one of those keys."""
+    if header.get("images"):
+        return coco.by_id(header["images"], "images"), rows
+    if rows and all(row.get("file_name") for row in rows):  # as Ultralytics writes results; its ids can clash
+        owners = [{"image_id": clean_name(row["file_name"])} for row in rows]
+        return {key: {"file_name": str(key)} for key in _used(owners, "image_id")}, owners
+    return {key: {} for key in _used(rows, "image_id")}, rows
+
+
+def _names(header: dict[str, Any]) -> dict[coco.Key, str]:
+    """Return the name of every declared category, or nothing if none has a name."""
+    declared = coco.by_id(header.get("categories") or [], "categories")
+    names = {key: "" if entry.get("name") is None else class_name(entry["name"]) for key, entry in declared.items()}
+    return {key: name or f"id {key}" for key, name in names.items()} if any(names.values()) else {}
+
+
+def _used(rows: coco.Entries, field: str) -> list[coco.Key]:
+    return list(dict.fromkeys(map(coco.as_key, coco.column(rows, field, "annotation"))))
+
+
+def _with_scores(path: Path, old: Floats, new: Floats) -> bytes:
+    """Return the file with the changed scores spliced in, so that every other byte stays."""
+    pieces = _SCORE.split(read_bytes(path))  # text, key, value, text, key, value, ..., text
+    # Other objects can have a score too. Parsing a copy whose scores are their own positions tells the boxes' apart.
+    numbered = pieces.copy()
+    numbered[2::3] = [b"%d" % position for position in range(2, len(pieces), 3)]
+    try:
+        places = [row["score"] for row in _rows(json.loads(b"".join(numbered)))]
+        same = [float(json.loads(pieces[place])) for place in places] == old.tolist()
+    except (InputError, KeyError, TypeError, ValueError):
+        same = False
+    if not same:
+        raise InputError(f"{path} has changed since it was read, or is a pipe; rescore a file that is complete")
+    for place, before, after in zip(places, old.tolist(), new.tolist(), strict=True):
+        if after != before:
+            pieces[place] = (b'"%r"' if pieces[place].startswith(b'"') else b"%r") % after
+    return b"".join(pieces)
