@@ -91,3 +91,40 @@ def test_empty_results_are_a_note(join):
 def test_doubtful_joins_and_faults_are_refused(join, content, message):
     with pytest.raises(InputError, match=f"found.json: .*{message}"):
         join(content, labelled("x/1.jpg", "y/1.jpg", "a.jpg"))
+
+
+def test_learning_keeps_the_detectors_own_classes_and_knows_unlisted_images(make):
+    names = {7: "Dog", 2: "N/A", 3: "N/A", 4: "kite", 5: None}
+    content = described("a.jpg", "b.jpg") | {
+        "categories": [{"id": key, "name": name} for key, name in names.items()],
+        "annotations": [box(0, 0.5, 3), box(0, 0.25, 7)],
+    }
+    joined = read_predictions(make({"p": content}) / "p", labelled("c.jpg", "b.jpg", "a.jpg"), keep_unknown=True)
+    assert joined.detections[0].classes == ("Dog", "N/A", "kite", "id 5")
+    assert [found.labels for found in joined.detections] == [[], [], ["N/A", "Dog"]]
+    assert joined.category_names == {"7": "Dog", "2": "N/A", "3": "N/A", "4": "kite", "5": "id 5"}
+    assert joined.listed.tolist() == [False, True, True]
+
+
+def test_learning_from_a_results_list_names_classes_by_the_labels_ids(make):
+    path = make({"p": [box(5, 0.5, 9), box(5, 0.25, 3)]}) / "p"
+    joined = read_predictions(path, labelled("a.jpg", "b.jpg", ids=[5, 6], category_ids=(3, 0)), keep_unknown=True)
+    assert joined.category_names == {"3": "cat", "0": "dog", "9": "id 9"}
+    assert joined.detections[0].labels == ["id 9", "cat"]
+    assert joined.listed.tolist() == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ([0.5, 93], "box 2 has 93 .*percentages"),
+        ([-2.5, 0.5, 4], "box 1 has -2.5 .*logits"),
+        ([255, 30], "largest"),
+        ([0.5] * 200 + [-1], "box 201 has -1 .*correct it"),
+    ],
+)
+def test_scores_outside_the_unit_range_serve_evaluation_but_not_learning(make, values, cause):
+    path = make({"found.json": [box("a", value) for value in values]}) / "found.json"
+    assert scores(read_predictions(path, labelled("a.jpg"))) == [values]
+    with pytest.raises(InputError, match=f"found.json: .*between 0 and 1.*{cause}"):
+        read_predictions(path, labelled("a.jpg"), keep_unknown=True)
