@@ -1,0 +1,65 @@
+"""Where the gist expects each class, drawn as in figure 8 of Murphy, Torralba, Eaton and Freeman."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from scenewise.arrays import Floats, Pixels
+from scenewise.context.base import LocationPrior
+from scenewise.errors import InputError
+
+MOST_PANELS = 4
+
+_LOG_SCALES = np.linspace(-6, 0, 241)
+_DIMMEST = 0.12  # so that what the prior rules out can still be made out
+_GAP = 4
+_PAPER, _INK, _MARK = (16, 18, 24), (240, 240, 240), (255, 220, 96)
+
+
+def shade_by_prior(
+    pixels: Pixels, prior: LocationPrior, gist: Floats, class_ids: Sequence[int], classes: Sequence[str]
+) -> Image.Image:
+    """Return a panel for each of the first four `class_ids`, two abreast: the image times p(y | gist), under a title.
+
+    A square at the likeliest height has the area of the expected log scale. It stands in the middle only because the
+    prior says nothing of the horizontal position.
+    """
+    if len(class_ids) == 0:
+        raise InputError("the prior cannot be drawn for no class")
+    if unknown := [class_id for class_id in class_ids if not 0 <= class_id < len(classes)]:
+        raise InputError(f"the class index {unknown[0]} is outside the {len(classes)} classes")
+    panels = [_panel(pixels, prior, gist, class_id, classes[class_id]) for class_id in class_ids[:MOST_PANELS]]
+    across, down = (side + _GAP for side in panels[0].size)
+    sheet = Image.new("RGB", (across * min(len(panels), 2) - _GAP, down * ((len(panels) + 1) // 2) - _GAP), _PAPER)
+    for index, panel in enumerate(panels):
+        sheet.paste(panel, (index % 2 * across, index // 2 * down))
+    return sheet
+
+
+def _panel(pixels: Pixels, prior: LocationPrior, gist: Floats, class_id: int, name: str) -> Image.Image:
+    height, width = pixels.shape[:2]
+    heights = (np.arange(height) + 0.5) / height
+    by_row = prior.log_densities(gist, class_id, np.column_stack([heights, np.zeros(height)]))[:, 0]
+    by_scale = prior.log_densities(gist, class_id, np.column_stack([np.zeros(len(_LOG_SCALES)), _LOG_SCALES]))[:, 1]
+    light = (_DIMMEST + (1 - _DIMMEST) * np.exp(by_row - by_row.max())).astype(np.float32)
+    shaded = Image.fromarray((pixels * light[:, None, None]).round().astype(np.uint8))
+
+    extent = (width + height) / 2
+    title = f"{name}: too few examples"
+    if np.ptp(by_scale) > 0:
+        shares = np.exp(by_scale - by_scale.max())
+        side = float(np.exp(np.average(_LOG_SCALES, weights=shares)) * np.sqrt(width * height))
+        x, y = width / 2, by_row.argmax() + 0.5
+        square = (x - side / 2, y - side / 2, x + side / 2, y + side / 2)
+        ImageDraw.Draw(shaded).rectangle(square, outline=_MARK, width=max(2, round(extent / 280)))
+        title = f"{name}: about {side:.0f} px"
+
+    font_size = max(10, round(extent / 24))
+    bar = round(1.5 * font_size)
+    panel = Image.new("RGB", (width, bar + height), _PAPER)
+    ImageDraw.Draw(panel).text(
+        (font_size / 3, bar / 2), " ".join(title.split()), _INK, ImageFont.load_default(font_size), anchor="lm"
+    )
+    panel.paste(shaded, (0, bar))
+    return panel
