@@ -3,13 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from scenewise.arrays import Ints
 from scenewise.dataset import Dataset, Labels
 from scenewise.detections import Detections
 from scenewise.features.frame import Frame, Shared
 from scenewise.features.gist import Gist
+from scenewise.focus import Focus
 from scenewise.progress import Progress
 
 Effort: TypeAlias = Literal["quick", "normal", "best"]
@@ -19,8 +20,19 @@ Recipe: TypeAlias = Literal["default", "paper"]
 class Detector(Protocol):
     """A frozen dataclass, so that the model file can hold it. Threads share it."""
 
-    def detect(self, frame: Frame) -> Detections:
-        """Return candidate boxes, weak ones too, with scores between 0 and 1 that need not be calibrated."""
+    def detect(self, frame: Frame, focus: Focus | None = None) -> Detections:
+        """Return candidate boxes, weak ones too, with scores between 0 and 1 that need not be calibrated.
+
+        It may leave out whatever is not in the `focus`.
+        """
+
+
+@runtime_checkable
+class Frugal(Detector, Protocol):
+    """A detector that a focus saves work, so that a cascade can pay."""
+
+    def work(self, width: int, height: int, focus: Focus | None) -> float:
+        """Return what `detect` costs, in milliseconds of one reference core: counted, and never timed."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """A trained sliding-window detector."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,11 +15,13 @@ from scenewise.detect.suppression import merge
 from scenewise.detections import Detections
 from scenewise.features.filter_gist import offer
 from scenewise.features.frame import Frame, Shared
-from scenewise.features.pyramid import Pyramid, pyramid_of
+from scenewise.features.pyramid import Pyramid, pyramid_of, unit_of
+from scenewise.focus import Focus
 from scenewise.learn.boosting import Stumps
 
 OVERLAP = 0.25
 _MOST_WEAK, _WEAK = 300, 0.05  # of the candidates under this score, an image keeps only so many
+_PER_PIXEL, _PER_SPAN, _PER_WINDOW = 8e-6, 0.01, 1.5e-5  # milliseconds, for `moments`; `fragments` take longer
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,26 +69,35 @@ class BoostedDetector:
     views: tuple[View, ...]
     unit: float | None
 
-    def detect(self, frame: Frame) -> Detections:
+    def detect(self, frame: Frame, focus: Focus | None = None) -> Detections:
         pyramid = pyramid_of(frame)
-        return self.search(pyramid, self.unit or pyramid.unit, frame.shared)
+        return self.search(pyramid, self.unit or pyramid.unit, frame.shared, focus)
 
-    def search(self, pyramid: Pyramid, unit: float, shared: Shared) -> Detections:
+    def work(self, width: int, height: int, focus: Focus | None) -> float:
+        """Count the pixels that are filtered, the spans and their windows."""
+        return sum(
+            _PER_PIXEL * CELL**2 * tile.cells[0] * tile.cells[1]
+            + sum(_PER_SPAN + _PER_WINDOW * down * across for _, _, down, across in tile.spans.values())
+            for tile in self._tiles(width, height, self.unit or unit_of(width, height), focus)
+        )
+
+    def search(self, pyramid: Pyramid, unit: float, shared: Shared, focus: Focus | None = None) -> Detections:
         """Return `detect`, with any step for level 0."""
         if not self.views:
             return Detections([], [], [], self.classes)
-        xyxy, sums, owners = self.windows(pyramid, unit, shared)
+        xyxy, sums, owners = self.windows(pyramid, unit, shared, focus)
         slopes, offsets = np.array([view.platt for view in self.views])[owners].T
-        class_ids = np.array([view.shape.class_id for view in self.views])[owners]
         # Labels in scenes end at the image's border, but a crop holds the whole of its object.
         xyxy = xyxy if self.unit else clip(xyxy, pyramid.width, pyramid.height)
-        found = merge(Detections(xyxy, expit(slopes * sums + offsets), class_ids, self.classes), OVERLAP)
+        found = merge(Detections(xyxy, expit(slopes * sums + offsets), self._class_ids[owners], self.classes), OVERLAP)
         return found[: _MOST_WEAK + int((found.scores >= _WEAK).sum())]
 
-    def windows(self, pyramid: Pyramid, unit: float, shared: Shared) -> tuple[Floats, Floats, Ints]:
-        """Return the boxes of all views' `peaks`, their sums, and the position of each one's view."""
+    def windows(
+        self, pyramid: Pyramid, unit: float, shared: Shared, focus: Focus | None = None
+    ) -> tuple[Floats, Floats, Ints]:
+        """Return the boxes of all views' `peaks` in the focus, their sums, and the position of each one's view."""
         found: list[tuple[Floats, Floats, Ints]] = [(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.int64))]
-        for tile in tiles(pyramid.width, pyramid.height, tuple(view.shape for view in self.views), unit):
+        for tile in self._tiles(pyramid.width, pyramid.height, unit, focus):
             planes = tile.planes(pyramid)
             if not self.unit and tile.row <= 0 and tile.column <= 0:
                 offer(shared, pyramid, tile.step, planes[:, -CELL * tile.row :, -CELL * tile.column :])
@@ -95,4 +107,13 @@ class BoostedDetector:
                 if len(sums):
                     found.append((tile.boxes(self.views[position].shape, cells), sums, np.full(len(sums), position)))
         xyxy, sums, owners = (np.concatenate(column) for column in zip(*found, strict=True))
-        return xyxy, sums, owners
+        kept = focus.holds(xyxy, self._class_ids[owners]) if focus else slice(None)
+        return xyxy[kept], sums[kept], owners[kept]
+
+    @cached_property
+    def _class_ids(self) -> Ints:
+        return np.array([view.shape.class_id for view in self.views])
+
+    def _tiles(self, width: int, height: int, unit: float, focus: Focus | None) -> Iterable[Tile]:
+        every = tiles(width, height, tuple(view.shape for view in self.views), unit) if self.views else ()
+        return filter(None, (tile.narrowed(focus) for tile in every)) if focus else every

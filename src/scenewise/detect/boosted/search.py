@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from scenewise.arrays import Floats
+from scenewise.arrays import Floats, Ints
 from scenewise.detect.boosted.cascade import CELL, SLACK, Span
 from scenewise.features.filters import responses
 from scenewise.features.pyramid import Pyramid
+from scenewise.focus import Focus
 
 PER_OCTAVE = 4
 _OVERHANG = 0.15
@@ -36,14 +37,51 @@ class Tile:
     """A part of one level, and for each shape by position the windows to try there.
 
     `step` is the level's pixel in the image's. `row` and `column` are the level's cell at the tile's corner, and
-    `cells` are the rows and columns that its windows cover.
+    `spans` count from there.
     """
 
     step: float
     row: int
     column: int
-    cells: tuple[int, int]
+    shapes: Sequence[Shape]
     spans: dict[int, Span]
+
+    @cached_property
+    def cells(self) -> tuple[int, int]:
+        """The rows and columns that its windows cover."""
+        spans = [(span, self.shapes[i].cells) for i, span in self.spans.items()]
+        return (
+            max(top + down - 1 + rows for (top, _, down, _), (rows, _) in spans),
+            max(left + across - 1 + columns for (_, left, _, across), (_, columns) in spans),
+        )
+
+    @cached_property
+    def _objects(self) -> tuple[Ints, Floats]:
+        """Each span's class, and the side of its boxes in the image."""
+        shapes = [self.shapes[i] for i in self.spans]
+        sides = [self.step * math.sqrt(shape.box[0] * shape.box[1]) for shape in shapes]
+        return np.array([shape.class_id for shape in shapes]), np.array(sides)
+
+    def narrowed(self, focus: Focus) -> "Tile | None":
+        """Return the rows that it takes to find every peak in the focus just as the whole tile does, if any.
+
+        A peak depends on its neighbours and lies between them, so they are searched too. That can add false peaks at
+        a span's new ends, but only outside the focus.
+        """
+        kept, limits = {}, focus.rows_for(*self._objects) / (CELL * self.step) - self.row
+        for (i, (top, left, down, across)), (first, last) in zip(self.spans.items(), limits.tolist(), strict=True):
+            if first <= last:
+                middle = top + self.shapes[i].cells[0] / 2
+                first, last = max(first - middle, 0), min(last - middle, down - 1)
+                if first <= last:
+                    # An even start keeps the blocks of lanes where they were, and with them the rounding.
+                    start, stop = max(math.ceil(first) - 2, 0) // 2 * 2, min(math.floor(last) + 3, down)
+                    kept[i] = (top + start, left, stop - start, across)
+        if not kept:
+            return None
+        skipped = min(span[0] for span in kept.values())
+        spans = {i: (top - skipped, left, down, across) for i, (top, left, down, across) in kept.items()}
+        return Tile(self.step, self.row + skipped, self.column, self.shapes, spans)
 
     def planes(self, pyramid: Pyramid) -> Floats:
         """Return the filters' responses."""
@@ -79,15 +117,13 @@ def tiles(width: int, height: int, shapes: tuple[Shape, ...], unit: float) -> tu
 def _covering(ranges: Mapping[int, tuple[range, range]], shapes: Sequence[Shape], step: float) -> Iterator[Tile]:
     for rows in _stretches([both[0] for both in ranges.values()], _TILE[0]):
         for columns in _stretches([both[1] for both in ranges.values()], _TILE[1]):
-            spans, high, wide = {}, 0, 0
+            spans = {}
             for i, both in ranges.items():
                 (top, down), (left, across) = _within(both[0], rows), _within(both[1], columns)
                 if down > 0 and across > 0:
                     spans[i] = (top, left, down, across)
-                    high = max(high, top + down - 1 + shapes[i].cells[0])
-                    wide = max(wide, left + across - 1 + shapes[i].cells[1])
             if spans:
-                yield Tile(step, rows.start, columns.start, (high, wide), spans)
+                yield Tile(step, rows.start, columns.start, shapes, spans)
 
 
 def _positions(length: float, window: int) -> range:

@@ -15,6 +15,7 @@ from scenewise.features.backbone import Backbone
 from scenewise.features.frame import Frame
 from scenewise.features.runtime import Network
 from scenewise.features.windows import LEAST_SIDE, Window
+from scenewise.focus import Focus
 
 _WEAKEST = 0.05
 _STRONG = 0.25  # proposals this good are refined however many there are
@@ -37,7 +38,10 @@ class DeepDetector:
     head: Network
     refiner: Network
 
-    def detect(self, frame: Frame) -> Detections:
+    def detect(self, frame: Frame, focus: Focus | None = None) -> Detections:
+        """One pass serves every class, row and size, so only a focus that rules out everything makes a difference."""
+        if focus and not focus.wanted.any():
+            return Detections([], [], [], self.classes)
         image = Image.fromarray(frame.pixels)
         levels = self.backbone.sampling.levels(*image.size)
         parts = []
