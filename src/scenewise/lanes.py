@@ -43,7 +43,7 @@ def merged(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always")(function))
 
 
-@inlined
+@kernel
 def aligned(count: int, dtype: Any, first: int) -> Floats:
     """Return an empty flat array whose element `first` starts a cache line, so that stores from there split none."""
     room: Floats = np.empty(count + WIDTH, dtype)

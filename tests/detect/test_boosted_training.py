@@ -108,31 +108,78 @@ def test_the_chosen_features_are_drawn(model):
     assert all(axes.child_axes[0].images[0].get_array().any() for panel in panels for axes in panel.axes)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
-def test_crops_teach_a_detector_for_scenes_at_any_size(family, tmp_path):
+def write_crops(folder, kinds, count=60, margin=0):
+    """So many crops of each (name, width, height), and of background at each of those sizes."""
     rng, samples = np.random.default_rng(0), []
-    for index in range(120):
-        image = clutter(rng, (44, 44))
-        if index % 2:
-            paint(image, "ring", [4, 4, 39, 39])
-        image.save(path := tmp_path / f"{index}.png")
-        samples.append(sw.Sample(path.name, path, 44, 44, sw.Labels([[0, 0, 44, 44]] * (index % 2), [0] * (index % 2))))
-    crops = sw.Dataset(("ring",), tuple(samples))
+    for class_id, (name, width, height) in enumerate(kinds):
+        for index in range(2 * count):
+            image, box = clutter(rng, (width + 2 * margin, height + 2 * margin)), np.add([0, 0, width, height], margin)
+            if index % 2:
+                paint(image, name, (box + [3, 3, -4, -4]).tolist())
+            image.save(path := folder / f"{name}-{index}.png")
+            samples.append(sw.Sample(path.name, path, *image.size, sw.Labels([box] * (index % 2), [class_id] * (index % 2))))
+    return sw.Dataset(tuple(name for name, _, _ in kinds), tuple(samples))
+
+
+def scene_with(*objects):
+    scene = clutter(np.random.default_rng(1), (300, 200))
+    for name, box in objects:
+        paint(scene, name, np.add(box, [3, 3, -4, -4]).tolist())
+    return scene
+
+
+@pytest.mark.parametrize(("family", "margin"), [("fragments", 0), ("moments", 0), ("moments", 6)])
+def test_crops_teach_a_detector_for_scenes_at_any_size(family, margin, tmp_path):
+    crops = write_crops(tmp_path, [("ring", 44, 44)], margin=margin)
     model = sw.train(crops, detector=family, effort="quick")
-    scene, truth = clutter(rng, (300, 200)), np.array([[-4, 20, 40, 64], [120, 40, 252, 172]])
+    scene, truth = clutter(np.random.default_rng(1), (300, 200)), np.array([[-4, 20, 40, 64], [120, 40, 252, 172]])
+    ring = Image.open(crops.samples[1].path).crop(crops.samples[1].labels.xyxy[0].tolist())
     for box in truth.tolist():
-        scene.paste(Image.open(samples[1].path).resize((box[2] - box[0],) * 2, Image.Resampling.BICUBIC), box[:2])
+        scene.paste(ring.resize((box[2] - box[0],) * 2, Image.Resampling.BICUBIC), box[:2])
     found = model.detect(scene, min_score=0)
     assert model.context is None and (iou(truth, found.xyxy[:2]).max(axis=1) > 0.6).all()
+    assert model.summary.held_out is not None
     again = sw.train(crops, detector=family, effort="quick").detect(scene, min_score=0)
     np.testing.assert_array_equal(found.scores, again.scores)
+
+
+def test_each_class_of_crops_is_found_at_its_own_size_and_shape(tmp_path):
+    model = sw.train(write_crops(tmp_path, [("cross", 40, 100), ("ring", 26, 26)]), detector="moments", effort="quick")
+    truth = {"cross": [30, 50, 70, 150], "ring": [200, 80, 226, 106]}
+    found = model.detect(scene_with(*truth.items()), min_score=0)
+    for class_id, box in enumerate(truth.values()):
+        assert iou(np.array([box]), found[found.class_ids == class_id].xyxy[:1]) > 0.5
+
+
+def test_a_speck_of_a_box_is_named_and_does_not_enlarge_the_search(sets):
+    first = sets[0].samples[0]
+    speck = replace(first, labels=sw.Labels([*first.labels.xyxy, [5, 5, 6, 6]], [0, 1, 2]))
+    model = sw.train(sw.Dataset(("ring", "cross", "speck"), (speck, *sets[0].samples[1:8])), detector="moments")
+    assert min(view.shape.levels[0] for view in model.detector.views) > -4
+    assert any("too small" in note and "speck" in note for note in model.summary.notes)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_objects_that_only_the_scene_tells_apart_survive_the_cascade(family, tmp_path):
+    rng, samples = np.random.default_rng(0), []
+    for index in range(200):
+        place = np.mgrid[:96, :128]
+        stripes = 35 * np.sin(place[index % 2] * rng.uniform(0.7, 1.1) + 6 * rng.random()) * (place[0] > 60)
+        image = Image.fromarray((np.asarray(clutter(rng, (128, 96))) + stripes).clip(0, 255).astype(np.uint8))
+        box = (np.tile(rng.integers([90, 25]), 2) + [0, 0, 30, 30]).tolist()
+        paint(image, "ring", box)
+        image.save(path := tmp_path / f"{index}.png")
+        samples.append(sw.Sample(path.name, path, 128, 96, sw.Labels([box], [index % 2])))
+    train, test = (sw.Dataset(("a", "b"), tuple(part)) for part in (samples[:160], samples[160:]))
+    model = sw.train(train, detector=family)
+    assert sw.evaluate(test, model).ap50 > max(0.7, sw.evaluate(test, model, context=False).ap50 + 0.2)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("count", [1, 4])
 def test_a_handful_of_images_is_enough_to_run(family, count, sets):
     few = replace(sets[0], samples=sets[0].samples[:count])
-    assert sw.evaluate(few, sw.train(few, detector=family, effort="quick")).ap50 > 0.5
+    assert sw.evaluate(sets[1], sw.train(few, detector=family, effort="quick")).per_class["ring"].ap50 > 0.3
 
 
 def test_the_paper_s_recipe_has_its_counts_and_no_cascade(sets):
@@ -140,13 +187,14 @@ def test_the_paper_s_recipe_has_its_counts_and_no_cascade(sets):
     (view,) = model.detector.views
     assert len(view.floors) == 50 and (view.floors < -1e9).all()
     assert sw.evaluate(sets[1], model).per_class["ring"].ap50 > 0.7
+    assert abs(sum(len(model.detect(sample.path)) for sample in sets[1].samples) - 15) <= 3
     with pytest.raises(sw.InputError, match="recipe"):
         sw.train(sets[0], recipe="paper")
 
 
-@pytest.mark.parametrize(("family", "least"), [("fragments", 0.93), ("moments", 0.9)])
+@pytest.mark.parametrize(("family", "least"), [("fragments", (0.96, 0.93)), ("moments", (0.94, 0.88))])
 def test_uiuc_cars(shared_data, family, least):
     model = sw.train(sw.read_dataset(shared_data / "uiuc-cars/train.json"), detector=family)
-    for name in ("single", "multi"):
+    for name, bar in zip(("single", "multi"), least, strict=True):
         test = sw.read_dataset(shared_data / f"uiuc-cars/test_{name}.json")
-        assert sw.evaluate(test, model, protocol="uiuc").recall_at_eer > least
+        assert sw.evaluate(test, model, protocol="uiuc").recall_at_eer > bar

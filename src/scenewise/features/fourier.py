@@ -15,7 +15,7 @@ import numpy as np
 
 from scenewise.arrays import Floats, Ints
 from scenewise.features.grids import block_edges
-from scenewise.lanes import WIDTH, Lanes, inlined, kernel, load, picked, splat, sqrt, store
+from scenewise.lanes import aligned, WIDTH, Lanes, inlined, kernel, load, picked, splat, sqrt, store
 
 _ROW = 2 * WIDTH
 _RADICES = (5, 4, 2, 3, 7, 11, 13, 17, 19, 23)
@@ -98,9 +98,7 @@ def _picks(rows: Ints) -> Ints:
 
 def _aligned(*shape: int) -> Floats:
     """Return an empty array in which no 16 values straddle two cache lines."""
-    spare = np.empty(math.prod(shape) + WIDTH, np.float32)
-    start = -spare.ctypes.data % 64 // 4
-    return spare[start : start + math.prod(shape)].reshape(shape)
+    return aligned(math.prod(shape), np.float32, 0).reshape(shape)
 
 
 _Plan = tuple[Ints, Ints, Floats, Floats]

@@ -56,6 +56,6 @@ class NameIndex:
 
 
 def _endings(name: str) -> list[tuple[str, ...]]:
-    *folders, base = unicodedata.normalize("NFC", name).casefold().split("/")
+    *folders, base = unicodedata.normalize("NFKC", name).replace("\0", "").casefold().split("/")
     lasts = dict.fromkeys([base, image_stem(base)])
     return [(*folders[start:], last) for start in range(len(folders) + 1) for last in lasts]

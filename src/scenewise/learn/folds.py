@@ -12,6 +12,7 @@ from scenewise.arrays import Floats, Ints, Pixels
 _THUMBNAIL = 24
 _ALIKE = 0.92
 _BLOCK = 1024
+_COMMON = 20
 _LARGEST_GROUP, _STRETCH = 0.5, 0.1  # of all the images
 
 
@@ -24,11 +25,11 @@ def thumbnail(pixels: Pixels) -> Floats:
     return grey
 
 
-def group_alike(thumbnails: Floats, origins: Sequence[str]) -> Ints:
+def group_alike(thumbnails: Floats, origins: Sequence[str], presence: Floats | None = None) -> Ints:
     """Return a group for each image, joining those that look alike, mirrored or not, or have the same origin.
 
     Images must be in natural order. A group with most of them, as from one camera, is cut into stretches, or
-    nothing could be held out.
+    nothing could be held out. So is one with most of a common class's images, by `presence` (images, classes).
     """
     count = len(thumbnails)
     plain, turned = thumbnails.reshape(count, -1), thumbnails[:, :, ::-1].reshape(count, -1)
@@ -39,10 +40,15 @@ def group_alike(thumbnails: Floats, origins: Sequence[str]) -> Ints:
         rows, columns = np.nonzero(np.maximum(block @ plain.T, block @ turned.T) > _ALIKE)
         links = coo_array((np.ones(len(rows), dtype=bool), (groups[rows + start], groups[columns])), (count, count))
         groups = connected_components(links, directed=False)[1][groups]
-    stretch = max(round(count * _STRETCH), int(np.bincount(origin).max()), 2)
+    kinds = np.ones((count, 1))
+    kinds = kinds if presence is None else np.hstack([kinds, presence[:, presence.sum(axis=0) >= _COMMON]])
+    held = np.zeros((groups.max() + 1, kinds.shape[1]))
+    np.add.at(held, groups, kinds)
     stretches = np.zeros(count, dtype=int)
-    for group in np.flatnonzero(np.bincount(groups) > count * _LARGEST_GROUP):
+    for group in np.flatnonzero((held > kinds.sum(axis=0) * _LARGEST_GROUP).any(axis=1)):
         members = np.flatnonzero(groups == group)
+        whole = count if len(members) > count * _LARGEST_GROUP else len(members)
+        stretch = max(round(whole * _STRETCH), int(np.bincount(origin).max()), 2)
         stretches[members] = np.searchsorted(members, first[origin[members]]) // stretch
     return np.unique(groups * count + stretches, return_inverse=True)[1]
 

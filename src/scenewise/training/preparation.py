@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scenewise.arrays import Floats, Ints
-from scenewise.boxes import areas, clip, sizes
+from scenewise.boxes import areas, centres, clip
 from scenewise.dataset import Dataset, Sample
 from scenewise.errors import InputError
 from scenewise.fuse.selection import FEWEST_IMAGES
@@ -19,6 +19,7 @@ from scenewise.progress import Progress, reported
 
 _FEWEST_FOLDS, _MOST_FOLDS = 3, 5
 _CROP_COVER, _CROP_SHARE = 0.8, 0.9
+_LOOSE_COVER, _OFF_CENTRE, _SIZE_SPREAD = 0.4, 0.04, 1.15
 _RARE = 10
 
 
@@ -59,7 +60,7 @@ def prepare(dataset: Dataset, seed: int, progress: Progress) -> Prepared:
     }
     notes = tuple(counted(what, names) for what, names in findings.items() if names)
     usable = replace(usable, notes=notes).with_classes([name for name, count in counts.items() if count])
-    groups = group_alike(np.array(thumbnails), [_origin(sample.name) for sample in samples])
+    groups = group_alike(np.array(thumbnails), [_origin(sample.name) for sample in samples], usable.presence())
     return Prepared(usable, groups, _folds(usable, groups, seed), _is_crops(usable))
 
 
@@ -85,11 +86,15 @@ def _folds(dataset: Dataset, groups: Ints, seed: int) -> list[Ints]:
     boxes = np.array([(~sample.labels.ignored).sum() for sample in dataset.samples])
     folds: list[Ints] = []
     for fold in (np.flatnonzero(fold_of == number) for number in range(count)):
-        if sum(map(len, folds)) < FEWEST_IMAGES and len(fold) and boxes[fold].sum() < boxes.sum():
+        lacking = sum(map(len, folds)) < FEWEST_IMAGES or not any(boxes[earlier].any() for earlier in folds)
+        if lacking and len(fold) and boxes[fold].sum() < boxes.sum():
             folds.append(fold)
     return folds
 
 
 def _is_crops(dataset: Dataset) -> bool:
-    covers = [sizes(sample.labels.xyxy).prod(axis=1) / (sample.width * sample.height) for sample in dataset.samples]
-    return bool(np.mean(np.concatenate(covers) > _CROP_COVER) > _CROP_SHARE)
+    """Nearly all boxes fill their image, or sit in its middle with the same margin."""
+    xyxy = np.vstack([sample.labels.xyxy / ([sample.width, sample.height] * 2) for sample in dataset.samples])
+    cover, usual = areas(xyxy), np.median(areas(xyxy))
+    framed = (np.abs(centres(xyxy) - 0.5) < _OFF_CENTRE).all(axis=1) & (np.abs(np.log(cover / usual)) < np.log(_SIZE_SPREAD))
+    return bool(np.mean((cover > _CROP_COVER) | (framed & (usual > _LOOSE_COVER))) > _CROP_SHARE)

@@ -17,6 +17,7 @@ CELL = 2
 SLACK = 2
 """The rows of cells under the last window that a block may read, for lanes that do not count."""
 REJECTED = -1e30
+_HIGHEST_FLOOR = -0.3
 _PATIENCE, _LEAST_PASSED = 3, 0.003  # a quarter of the background passes 3 rounds, and a hundredth 27
 
 Block = Callable[[Any, Floats, int, int, int], Lanes]
@@ -88,24 +89,27 @@ def scores_in(block: Block, high: int, wide: int, tables: Any, maps: Floats, cas
     return scores
 
 
-def fit_floors(objects: Floats, background: Floats, lost: float) -> Floats:
+def fit_floors(objects: Floats, background: Floats, lost: float, highest: float = 0) -> Floats:
     """Return a floor for each round, from the running sums (n, rounds) of objects' and of random windows.
 
     It rejects the share `lost` of the objects, mostly early, where that saves the most work; with 0 it rejects
-    nothing. For a hard class it rejects more, since what it lets through of the background must dwindle too. No
-    floor is above 0, as new objects score less than those that were trained on.
+    nothing. New objects score less than those that were trained on, so that never lifts a floor above `highest`.
+    For a hard class it rejects more, since what it lets through of the background must dwindle too.
     """
     rounds = np.arange(objects.shape[1])
     floors = np.full(len(rounds), REJECTED / 4, np.float32)
     kept = np.ceil(len(objects) * (1 - lost * np.log(rounds + 2) / np.log(len(rounds) + 1))).astype(int)
     passed = np.ceil(len(background) * np.maximum((_PATIENCE / (rounds + _PATIENCE)) ** 2, _LEAST_PASSED)).astype(int)
-    both, rows = (objects, background), [np.arange(len(objects)), np.arange(len(background))]
+    alive, fooling = np.arange(len(objects)), np.arange(len(background))
     for t in rounds if lost else ():
-        bars = zip(both, rows, (min(kept[t], len(rows[0])), passed[t]), strict=True)
-        lowest = [np.partition(sums[alive, t], -n)[-n] for sums, alive, n in bars if 0 < n <= len(alive)]
-        floors[t] = min(max(lowest, default=floors[t - 1]) - 1e-3, 0)
-        rows = [alive[sums[alive, t] > floors[t]] for sums, alive in zip(both, rows, strict=True)]
+        floors[t] = min(highest, _under_the_best(objects[alive, t], min(kept[t], len(alive)), highest))
+        floors[t] = max(floors[t], min(_HIGHEST_FLOOR, _under_the_best(background[fooling, t], passed[t], -np.inf)))
+        alive, fooling = alive[objects[alive, t] > floors[t]], fooling[background[fooling, t] > floors[t]]
     return floors
+
+
+def _under_the_best(sums: Floats, count: int, otherwise: float) -> float:
+    return float(np.partition(sums, -count)[-count]) - 1e-3 if 0 < count <= len(sums) else otherwise
 
 
 @kernel

@@ -16,7 +16,7 @@ from scenewise.features.filters import REACH, filtered
 from scenewise.features.pyramid import Pyramid
 from scenewise.lanes import WIDTH
 
-_NEAR = 0.35  # a window that overlaps an object more is neither it nor background
+_NEAR, _ON = 0.35, 0.75  # a window whose IoU with an object lies between these is neither it nor background
 _SHEET = 64
 _GAMMA = 0.5  # the most that a copy's log gamma differs by
 
@@ -55,40 +55,43 @@ def values_of(features: Features, windows: Floats) -> Floats:
     return np.concatenate(values)
 
 
-def negatives_in(
-    scene: Scene,
-    wanted: Sequence[tuple[Shape, Features, View | None]],
-    most: int,
-    rng: np.random.Generator,
-) -> list[Floats]:
-    """Return, for each shape, the features of up to `most` windows that hold no object of its class.
+def windows_in(
+    scene: Scene, wanted: Sequence[tuple[Shape, Features, View | None]], most: int, rng: np.random.Generator
+) -> list[tuple[Floats, Floats]]:
+    """Return, for each shape, the features of up to `most` windows with no object of its class, and of some with one.
 
-    They are those that the view takes for its object, if there is a view, and otherwise random ones.
+    Both are those that the view takes for its object. Without the second, a booster that meets look-alikes learns to
+    tell searched windows from cut ones. With no view, the first are random windows with no object at all.
     """
     pyramid, unit, labels = scene()
-    parts = tiles(pyramid.width, pyramid.height, tuple(shape for shape, _, _ in wanted), unit)
+    parts, plain = tiles(pyramid.width, pyramid.height, tuple(shape for shape, _, _ in wanted), unit), labels[~labels.ignored]
 
     def maps_of(tile: Tile) -> Floats:
         return wanted[0][1].maps(tile.planes(pyramid))
 
-    picks: list[list[Floats]] = [[np.zeros((0, 4))] for _ in wanted]  # rows of rank, tile, row and column
+    # For each shape in turn, background and objects: rows of rank, tile, row and column.
+    picks: list[list[Floats]] = [[np.zeros((0, 4))] for _ in range(2 * len(wanted))]
     for number, tile in enumerate(parts):
         maps = maps_of(tile) if any(wanted[i][2] for i in tile.spans) else np.zeros(0)
         for i, span in tile.spans.items():
             shape, _, view = wanted[i]
             cells, ranks = view.peaks(tile, maps, i) if view else _random_windows(span, most, rng)
             if len(ranks):
-                free = overlaps(tile.boxes(shape, cells), labels, shape.class_id) < _NEAR
-                picks[i].append(np.column_stack([ranks, np.full(len(ranks), number), cells.round()])[free])
+                xyxy, rows = tile.boxes(shape, cells), np.column_stack([ranks, np.full(len(ranks), number), cells.round()])
+                near = overlaps(xyxy, labels, shape.class_id if view else None)
+                picks[2 * i].append(rows[near < _NEAR])
+                if view and near.max() > _ON:
+                    picks[2 * i + 1].append(rows[overlaps(xyxy, plain, shape.class_id) > _ON])
 
     # Only now is it known which windows are the best. Filtering again costs less than the others' features would.
     best = [rows[np.argsort(-rows[:, 0], kind="stable")[:most], 1:].astype(np.int64) for rows in map(np.vstack, picks)]
-    values: list[list[Floats]] = [[np.zeros((0, len(features)), np.float32)] for _, features, _ in wanted]
+    values: list[list[Floats]] = [[np.zeros((0, len(wanted[k // 2][1])), np.float32)] for k in range(len(best))]
     for number in np.unique(np.vstack(best)[:, 0]):
         maps = maps_of(parts[number])
-        for (_, features, _), rows, own in zip(wanted, best, values, strict=True):
-            own.append(features.at(maps, *rows[rows[:, 0] == number, 1:].T.copy()))
-    return [np.concatenate(own) for own in values]
+        for k, rows in enumerate(best):
+            if len(here := rows[rows[:, 0] == number, 1:]):
+                values[k].append(wanted[k // 2][1].at(maps, *here.T.copy()))
+    return [(np.concatenate(values[k]), np.concatenate(values[k + 1])) for k in range(0, len(values), 2)]
 
 
 def _random_windows(span: Span, most: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -99,8 +102,8 @@ def _random_windows(span: Span, most: int, rng: np.random.Generator) -> tuple[Fl
     return cells, -np.cumsum(rng.exponential(size=count)) / (rows * columns)
 
 
-def overlaps(xyxy: Floats, labels: Labels, class_id: int) -> Floats:
-    """Return each box's largest IoU with an object of a class, or its share that lies in a crowd of them."""
-    own = labels.class_ids == class_id
+def overlaps(xyxy: Floats, labels: Labels, class_id: int | None) -> Floats:
+    """Return each box's largest IoU with an object of a class (or any), or its share that lies in a crowd of them."""
+    own = (labels.class_ids == class_id) | (class_id is None)
     in_crowd = intersections(xyxy, labels.xyxy[own & labels.crowd]) / areas(xyxy)[:, None]
     return np.asarray(np.hstack([iou(xyxy, labels.xyxy[own]), in_crowd]).max(axis=1, initial=0))

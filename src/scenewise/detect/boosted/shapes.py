@@ -14,7 +14,7 @@ from scenewise.features.pyramid import unit_of
 
 _SMALLEST_SIDE, _FEWEST_CELLS, _MOST_ELONGATED = 16, 5, 8.0
 _MOST_VIEWS, _FEWEST_BOXES, _VIEW_SPREAD = 3, 20, 0.3
-_UNDER = 0.8
+_UNDER, _MOST_ZOOM = 0.8, 0.4
 _ANY_SIZE = 100 * PER_OCTAVE
 
 
@@ -38,28 +38,36 @@ def plan_shapes(dataset: Dataset, crops: bool, side: float, margin: int) -> Plan
     class_ids = np.concatenate([np.where(s.labels.ignored, -1, s.labels.class_ids) for s in samples])
     sides = np.sqrt(extents.prod(axis=1))
     aspects = np.log(np.clip(extents[:, 0] / extents[:, 1], 1 / _MOST_ELONGATED, _MOST_ELONGATED))
-    # Crops say nothing of sizes in a scene, so the search starts a little under theirs, or twice the window's.
-    unit = _UNDER * min(float(np.median(sides[class_ids >= 0])) / side, 2) if crops else None
-    units = np.repeat([unit or unit_of(sample.width, sample.height) for sample in samples], counts)
+    units = np.repeat([unit_of(sample.width, sample.height) for sample in samples], counts)
+    views = [
+        (int(class_id), members[view])
+        for class_id in np.unique(class_ids[class_ids >= 0])
+        for members in [np.flatnonzero(class_ids == class_id)]
+        for view in _views(aspects[members])
+    ]
+    # Crops say nothing of sizes in a scene, so the search starts a little under theirs, or under twice the window's.
+    starts = [_UNDER * float(np.clip(np.median(sides[own]) / side, _MOST_ZOOM, 2)) for _, own in views]
+    unit = min(starts) if crops else None
 
     shapes: list[Shape] = []
     owners = np.full(len(sides), -1)
-    for class_id in np.unique(class_ids[class_ids >= 0]):
-        members = np.flatnonzero(class_ids == class_id)
-        for view in _views(aspects[members]):
-            own = members[view]
-            modest = float(np.quantile(sides[own], 0.2))
-            small = side if crops else float(np.clip(modest, _SMALLEST_SIDE, side))
-            stretch = math.exp(np.median(aspects[own]) / 2)
-            box = (small / stretch, small * stretch)
-            rows, columns = (max(round(length / CELL) + 2 * margin, _FEWEST_CELLS) for length in box)
+    for (class_id, own), start in zip(views, starts, strict=True):
+        modest = float(np.quantile(sides[own], 0.2))
+        small = side if crops else float(np.clip(modest, _SMALLEST_SIDE, side))
+        stretch = math.exp(np.median(aspects[own]) / 2)
+        box = (small / stretch, small * stretch)
+        rows, columns = (max(round(length / CELL) + 2 * margin, _FEWEST_CELLS) for length in box)
+        if unit:
+            first, last = math.floor(PER_OCTAVE * math.log2(start / unit)), _ANY_SIZE
+        else:
             levels = PER_OCTAVE * np.log2(sides[own] / small / units[own])
             # Enlarging is dear and adds no detail, so it is only for a class whose objects are mostly under 16 pixels.
-            finest = PER_OCTAVE * np.log2(np.clip(modest / small, 0.4, 1) / np.median(units[own]))
-            first = round(max(np.quantile(levels, 0.05) - 1, min(finest, levels.max())))
-            last = round(levels.max()) + 2
-            owners[own if crops else own[levels >= first - 1]] = len(shapes)
-            shapes.append(Shape(int(class_id), (rows, columns), box, (0, _ANY_SIZE) if crops else (first, last)))
+            finest = PER_OCTAVE * np.log2(np.clip(modest / small, _MOST_ZOOM, 1) / np.median(units[own]))
+            first, last = round(max(np.quantile(levels, 0.05) - 1, finest)), round(levels.max()) + 2
+            own = own[levels >= first - 1]
+        if len(own):
+            owners[own] = len(shapes)
+            shapes.append(Shape(class_id, (rows, columns), box, (first, last)))
     return Plan(tuple(shapes), unit, np.split(owners, np.cumsum(counts)[:-1]))
 
 

@@ -22,6 +22,8 @@ from scenewise.detect.boosted.search import Shape
 from scenewise.detect.boosted.shapes import plan_shapes
 from scenewise.detect.suppression import merge
 from scenewise.detections import Detections
+from scenewise.errors import InputError
+from scenewise.io.names import counted
 from scenewise.learn.linear import fit_logistic, log_odds
 from scenewise.parallel import in_parallel
 
@@ -49,7 +51,7 @@ def train_moments(job: Job) -> Trained:
 def _train(job: Job, schedule: Schedule, make: MakeFeatures, margin: int) -> Trained:
     dataset, rng = job.dataset, np.random.default_rng(job.seed)
     plan = plan_shapes(dataset, job.crops, schedule.side, margin)
-    scenery = Scenery(dataset.samples, job.crops, schedule.side, rng)
+    scenery = Scenery(dataset.samples, plan.unit, schedule.side, rng)
     groups = [range(start, min(start + _AT_ONCE, len(plan.shapes))) for start in range(0, len(plan.shapes), _AT_ONCE)]
     folds = [fold.tolist() for fold in job.folds] or [[]]
     steps, total = count(1), len(groups) * (len(folds) * len(schedule.stages) + bool(job.folds))
@@ -62,9 +64,14 @@ def _train(job: Job, schedule: Schedule, make: MakeFeatures, margin: int) -> Tra
     for group in groups:
         for fold, views in zip(folds, blind, strict=True):
             learner = Learner(dataset, scenery, plan, group, schedule, make, rng)
-            views |= learner.learn(sorted(set(range(len(dataset))) - set(fold)), schedule.stages, done)
+            others = sorted(set(range(len(dataset))) - set(fold))
+            learner.add_positives(others)
+            learner.learn(others, schedule.stages, done)
+            learner.add_held_out(fold)
+            views |= learner.views()
             if fold is folds[0]:  # the held-out images join, with the negatives that fooled the blind classifier
-                final |= learner.learn(fold, schedule.stages[-1:], done) if fold else views
+                learner.learn(fold, schedule.stages[-1:] if fold else (), done)
+                final |= learner.views()
 
     def detector(views: Mapping[int, View], platts: Sequence[tuple[float, float]]) -> BoostedDetector:
         return BoostedDetector(dataset.classes, tuple(replace(views[i], platt=platts[i]) for i in views), plan.unit)
@@ -78,8 +85,13 @@ def _train(job: Job, schedule: Schedule, make: MakeFeatures, margin: int) -> Tra
         return labels, detector(trial[0], platts).search(pyramid, unit, {})
 
     rehearsals = list(in_parallel(rehearse, trials)) if job.crops else []
+    learned = {view.shape.class_id for view in final.values()}
+    if not learned:
+        raise InputError("every box is under about 6 pixels wide, which is too small for this detector")
+    small = [name for class_id, name in enumerate(dataset.classes) if class_id not in learned]
+    notes = (counted("classes whose boxes are too small to learn (under about 6 pixels)", small),) if small else ()
     return Trained(
-        detector(final, platts), [detector(v, platts) for v in blind[: len(job.folds)]], rehearsals=rehearsals
+        detector(final, platts), [detector(v, platts) for v in blind[: len(job.folds)]], notes, rehearsals=rehearsals
     )
 
 
