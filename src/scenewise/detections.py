@@ -52,11 +52,22 @@ class Detections:
         return self[np.argsort(-self.scores, kind="stable")]
 
 
+def best_scores(detections: Detections) -> Floats:
+    """Return each class's best score, or 0 where it has no box, shape (classes,)."""
+    best = np.zeros(len(detections.classes))
+    np.maximum.at(best, detections.class_ids, detections.scores)
+    return best
+
+
 @dataclass(frozen=True, eq=False)
 class ImageResult:
-    """The detections in one image, whose `name` is its path relative to the input folder, with forward slashes."""
+    """The detections in one image, whose `name` is its path relative to the input folder, with forward slashes.
+
+    `presence` is the probability of each class, if that was asked for.
+    """
 
     name: str
     width: int
     height: int
     detections: Detections
+    presence: Floats | None = None

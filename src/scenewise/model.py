@@ -3,73 +3,138 @@
 import os
 from dataclasses import dataclass
 
-from scenewise.context.base import Expert, Observation
+from scenewise.arrays import Floats
+from scenewise.context.cascade import Cascade
 from scenewise.context.familiarity import Familiarity
 from scenewise.detect.base import Detector
-from scenewise.detections import Detections
+from scenewise.detect.foreign import Foreign
+from scenewise.detections import Detections, best_scores
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame, ImageSource
-from scenewise.features.gist import Gist
 from scenewise.features.reduced import ReducedGist
 from scenewise.features.runtime import Network
 from scenewise.features.windows import Sampling
 from scenewise.fuse.calibration import Calibration
-from scenewise.fuse.evidence import Fusion
+from scenewise.fuse.context import Context, Outlook
 from scenewise.fuse.product import Product
+from scenewise.fuse.published import Published
+from scenewise.fuse.stacking import Stacker
+from scenewise.fuse.trees import Trees
 from scenewise.io.archive import read_archive, write_archive
+from scenewise.io.names import examples
+from scenewise.io.results import check_scores
+from scenewise.learn.forest import Forest
 from scenewise.learn.linear import Ridge
 from scenewise.parts import stored_kinds
 from scenewise.summary import HeldOutScores, Summary
 
 
 @dataclass(frozen=True, eq=False)
-class Context:
-    """The experts in use, the gist that they read, their fusion and its calibration."""
-
-    gist: Gist
-    familiarity: Familiarity
-    experts: dict[str, Expert]
-    product: Fusion
-    calibration: Calibration
-
-    def fuse(self, frame: Frame, candidates: Detections) -> Detections | None:
-        """Return the candidates with fused scores, not yet calibrated, or None on an unfamiliar scene."""
-        seen = Observation(frame.width, frame.height, self.gist.describe(frame), candidates)
-        if not self.familiarity.knows(seen.gist):
-            return None
-        evidence = {name: expert.evidence(seen) for name, expert in self.experts.items()}
-        return candidates.with_scores(self.product.fuse(seen, evidence))
-
-
-@dataclass(frozen=True, eq=False)
 class Model:
-    """What `train` returns and `load` reads. Threads may share one. `context` is None where it did not help."""
+    """What `train` returns and `load` reads. Threads may share one.
+
+    `context` and `cascade` are None where they did not help, and `outlook` where no gist could be learned from.
+    `stacker` gives presence from the best boxes alone.
+    """
 
     classes: tuple[str, ...]
-    detector: Detector
+    detector: Detector | Foreign
     calibration: Calibration
     context: Context | None
     summary: Summary
+    stacker: Stacker | None = None
+    outlook: Outlook | None = None
+    cascade: Cascade | None = None
 
-    def detect(self, image: ImageSource, *, min_score: float | None = None, context: bool = True) -> Detections:
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """Each class's learned threshold: the score with the best held-out F1."""
+        return dict(zip(self.classes, (self.context or self).calibration.thresholds.tolist(), strict=True))
+
+    def detect(
+        self, image: ImageSource, *, min_score: float | None = None, context: bool = True, cascade: bool = True
+    ) -> Detections:
         """Return the objects in a file, a PIL image or an RGB array, best first.
 
         A score is the probability that the box matches a true one at IoU 0.5. Boxes under their class's learned
-        threshold are left out, unless `min_score` sets one for all.
+        threshold are left out, unless `min_score` sets one for all. Without `context` there is no `cascade` either.
         """
-        if min_score is not None and not 0 <= min_score <= 1:
-            raise InputError(f"the least score is a probability, from 0 to 1, not {min_score}")
         frame = Frame(image)
-        found, calibration = self.detector.detect(frame), self.calibration
-        if context and self.context and (fused := self.context.fuse(frame, found)) is not None:
-            found, calibration = fused, self.context.calibration
-        found = found.with_scores(calibration.probabilities(found.scores, found.class_ids))
-        least = calibration.thresholds[found.class_ids] if min_score is None else min_score
-        return found[found.scores >= least].best_first()
+        return self.decide(frame, self.propose(frame, context and cascade), min_score, context)
+
+    def rescore(self, image: ImageSource, detections: Detections, *, context: bool = True) -> Detections:
+        """Return another tool's boxes in an image, all and in order, with new scores for the labelled classes."""
+        return self.rescore_in(Frame(image), detections, context)
+
+    def presence(
+        self, image: ImageSource, detections: Detections | None = None, *, context: bool = True
+    ) -> dict[str, float]:
+        """Return the probability that the image holds each class. A model for rescoring needs the `detections`."""
+        frame = Frame(image)
+        candidates = self.propose(frame, context) if detections is None else self.foreign().split(detections)[1]
+        return dict(zip(self.classes, self.presence_in(frame, candidates, context).tolist(), strict=True))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that needs nothing else, whole or not at all."""
         write_archive(path, self, _kinds())
+
+    # The steps of the calls above, for callers that want several results from one pass over an image.
+
+    def own(self) -> Detector:
+        if isinstance(self.detector, Foreign):
+            raise InputError("this model holds no detector: it rescores another tool's detections, with `rescore`")
+        return self.detector
+
+    def foreign(self) -> Foreign:
+        if not isinstance(self.detector, Foreign):
+            raise InputError("this model is for its own detector; to rescore another tool's, train with --detections")
+        return self.detector
+
+    def propose(self, frame: Frame, cascade: bool) -> Detections:
+        """Return the detector's candidates, with its own scores."""
+        if cascade and self.cascade and self.outlook and (gist := self.outlook.familiar_gist(frame)) is not None:
+            return self.own().detect(frame, self.cascade.focus(gist, frame.width, frame.height))
+        return self.own().detect(frame)
+
+    def decide(self, frame: Frame, candidates: Detections, min_score: float | None, context: bool) -> Detections:
+        if min_score is not None and not 0 <= min_score <= 1:
+            raise InputError(f"the least score is a probability, from 0 to 1, not {min_score}")
+        found, calibration = self._calibrated(frame, candidates, None, context)
+        least = calibration.thresholds[found.class_ids] if min_score is None else min_score
+        return found[found.scores >= least].best_first()
+
+    def rescore_in(self, frame: Frame, detections: Detections, context: bool) -> Detections:
+        foreign = self.foreign()
+        if not isinstance(detections, Detections):
+            raise InputError(f"the detections must be a scenewise.Detections, not {type(detections).__name__}")
+        check_scores(detections.scores)
+        known, candidates, others = foreign.split(detections)
+        if len(detections) and not len(candidates) + len(others) and (foreign.labelled(detections.classes) < 0).all():
+            raise InputError(
+                f"no class is shared: the detections have {examples(detections.classes)}, and the model "
+                f"{examples(self.classes)}"
+            )
+        scores = detections.scores.copy()
+        if len(candidates):
+            scores[known] = self._calibrated(frame, candidates, others, context)[0].scores
+        return detections.with_scores(scores)
+
+    def presence_in(self, frame: Frame, candidates: Detections, context: bool) -> Floats:
+        if context and self.outlook and (gist := self.outlook.familiar_gist(frame)) is not None:
+            return self.outlook.stacker.probabilities(
+                best_scores(candidates), self.outlook.presence.log_probabilities(gist)
+            )
+        if self.stacker:
+            return self.stacker.probabilities(best_scores(candidates), None)
+        return best_scores(self._calibrated(frame, candidates, None, context)[0])
+
+    def _calibrated(
+        self, frame: Frame, found: Detections, others: Detections | None, context: bool
+    ) -> tuple[Detections, Calibration]:
+        calibration = self.calibration
+        if context and self.context and (fused := self.context.fuse(frame, found, others)) is not None:
+            found, calibration = fused, self.context.calibration
+        return found.with_scores(calibration.probabilities(found.scores, found.class_ids)), calibration
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -84,11 +149,18 @@ def _kinds() -> dict[str, type]:
     """These names, and the fields of their classes, are the file format: see docs/model-file.md before a change."""
     return stored_kinds() | {
         "model": Model,
+        "foreign-detector": Foreign,
         "context": Context,
+        "outlook": Outlook,
+        "cascade": Cascade,
         "summary": Summary,
         "held-out-scores": HeldOutScores,
         "calibration": Calibration,
         "product": Product,
+        "trees": Trees,
+        "forest": Forest,
+        "published": Published,
+        "stacker": Stacker,
         "familiarity": Familiarity,
         "reduced-gist": ReducedGist,
         "ridge": Ridge,

@@ -15,7 +15,6 @@ class Part:
 
     maker: str
     stored: dict[str, str]
-    about: str = ""
 
     def load(self) -> Callable[..., Any]:
         make: Callable[..., Any] = resolve_name(f"scenewise.{self.maker}")
@@ -34,10 +33,20 @@ class GistPart(Part):
     """A `classical` gist's maker is its dataclass, whose fields are its parameters; `settings` replace their defaults.
 
     In a model, such a gist is reduced by PCA. Any other's maker takes the folder of the backbone's weights, or None.
+    `work` is its rough cost in the milliseconds that detectors count.
     """
 
     settings: dict[str, Any] = field(default_factory=dict)
     classical: bool = True
+    work: float = 0.5
+
+
+@dataclass(frozen=True)
+class ExpertPart(Part):
+    """`about` is how `train` speaks of it. It `needs` a "gist", its "tokens", a tool's "sightings", or only boxes."""
+
+    about: str
+    needs: str = "gist"
 
 
 _BOOSTED = {
@@ -63,9 +72,11 @@ DETECTORS = {
 """Each maker takes a `Job` and returns `Trained`."""
 
 GISTS = {
-    "deep": GistPart("features.backbone:fetch_backbone", {"backbone": "features.backbone:Backbone"}, classical=False),
-    "gabor": GistPart("features.gabor:Gabor", {"gabor-gist": "features.gabor:Gabor"}),
-    "lear": GistPart("features.gabor:Lear", {"lear-gist": "features.gabor:Lear"}),
+    "deep": GistPart(
+        "features.backbone:fetch_backbone", {"backbone": "features.backbone:Backbone"}, classical=False, work=39
+    ),
+    "gabor": GistPart("features.gabor:Gabor", {"gabor-gist": "features.gabor:Gabor"}, work=2.5),
+    "lear": GistPart("features.gabor:Lear", {"lear-gist": "features.gabor:Lear"}, work=15),
     "steerable": GistPart("features.steerable:Steerable", {"steerable-gist": "features.steerable:Steerable"}),
     "steerable-slides": GistPart("features.steerable:Steerable", {}, settings={"orientations": 6, "scales": 4}),
     "filters": GistPart("features.filter_gist:FilterGist", {"filter-gist": "features.filter_gist:FilterGist"}),
@@ -73,14 +84,58 @@ GISTS = {
 }
 """Each maker returns a `Gist`. A name that ends in -slides is the slides' variant of the paper's gist."""
 
+NO_GIST = "none"
+
+_CLASSIFIER = {
+    "classifier": "learn.classifier:Classifier",
+    "mixtures": "learn.gaussians:Mixtures",
+    "gaussians": "learn.gaussians:Gaussians",
+    "committee": "learn.committee:Committee",
+}
+_LOCATION = {
+    "location": "context.location:Location",
+    "conditional": "learn.conditional:Conditional",
+    "blend": "learn.conditional:Blend",
+    "mixture": "learn.mixture:Mixture",
+    "regressions": "learn.regressions:Regressions",
+    "density-network": "learn.mdn:DensityNetwork",
+    "stump-density": "learn.stump_density:StumpDensity",
+}
+_CLASSIFIED = _CLASSIFIER | {"classified-presence": "context.classified_presence:ClassifiedPresence"}
+
+
+def _expert(name: str, about: str, needs: str = "gist") -> ExpertPart:
+    """For an expert whose file, maker, class and stored kind all have its name."""
+    return ExpertPart(f"context.{name}:fit_{name}", {name: f"context.{name}:{name.title()}"}, about, needs)
+
+
 EXPERTS = {
-    "presence": Part(
-        "context.presence:fit_presence", {"presence": "context.presence:Presence"}, "what the gist expects"
+    "presence": _expert("presence", "what the gist expects"),
+    "priming": _expert("priming", "height and size"),
+    "objects": _expert("objects", "the other boxes", ""),
+    "rivals": _expert("rivals", "shape, rank and overlaps", ""),
+    "layout": _expert("layout", "where the other objects lie", ""),
+    "company": _expert("company", "what else the detector saw", "sightings"),
+    "regions": _expert("regions", "a second look in and around the box", "tokens"),
+    "scene": ExpertPart(
+        "context.scene:fit_scene", _CLASSIFIER | {"scene-graph": "context.scene:SceneGraph"}, "the kind of scene"
     ),
-    "priming": Part("context.priming:fit_priming", {"priming": "context.priming:Priming"}, "height and size"),
-    "objects": Part("context.objects:fit_objects", {"objects": "context.objects:Objects"}, "the other boxes"),
+    "presence-bayes": ExpertPart(
+        "context.classified_presence:fit_presence_bayes", _CLASSIFIED, "presence by naive Bayes"
+    ),
+    "presence-mixture": ExpertPart(
+        "context.classified_presence:fit_presence_mixture", _CLASSIFIED, "presence by mixtures"
+    ),
+    "presence-stumps": ExpertPart("context.classified_presence:fit_presence_stumps", _CLASSIFIED, "presence by stumps"),
+    "priming-mdn": ExpertPart("context.location:fit_mdn", _LOCATION, "height and size by a mixture density network"),
+    "priming-clusters": ExpertPart("context.location:fit_clusters", _LOCATION, "height and size by clusters"),
+    "priming-mixture": ExpertPart("context.location:fit_mixture", _LOCATION, "height and size by a mixture of experts"),
+    "priming-stumps": ExpertPart("context.location:fit_stumps", _LOCATION, "height and size by stumps"),
+    "priming-fixed": ExpertPart("context.location:fit_fixed", _LOCATION, "height and size, whatever the gist"),
 }
 """Each maker takes `Scenes` and returns an `Expert`."""
+
+FUSIONS = ("product", "trees", "paper", "paper-validated", "paper-gradient", "paper-joint", "bayes")
 
 
 def stored_kinds() -> dict[str, type]:

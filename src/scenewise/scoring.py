@@ -38,6 +38,7 @@ def evaluate(
     *,
     protocol: Protocol = "coco",
     context: bool = True,
+    cascade: bool = True,
     progress: Progress = silent,
 ) -> Scores:
     """Score a model (without its thresholds), a model's or predictions' file, or a `Detections` for each sample.
@@ -50,12 +51,12 @@ def evaluate(
     if isinstance(source, Sequence) and not isinstance(source, str):
         found, notes = _over_classes(source, dataset)
     elif isinstance(source, str | os.PathLike) and not is_archive(source):
-        if not context:
+        if not (context and cascade):
             raise InputError("context can be turned off only for a model, not for a file of predictions")
         joined = read_predictions(source, dataset)
         found, notes = joined.detections, [*joined.notes, *_thresholded(joined.detections)]
     else:
-        dataset, found = _detect(dataset, source, context, progress)
+        dataset, found = _detect(dataset, source, context, cascade, progress)
         found, notes = _over_classes(found, dataset)
     notes += evaluation.crowding_notes(dataset) if protocol == "coco" else []
     result = evaluation.evaluate(dataset, found, protocol)
@@ -63,7 +64,9 @@ def evaluate(
     return Scores(**vars(result), images=len(dataset), notes=tuple(notes), skipped=dataset.skipped)
 
 
-def _detect(dataset: Dataset, source: object, context: bool, progress: Progress) -> tuple[Dataset, list[Detections]]:
+def _detect(
+    dataset: Dataset, source: object, context: bool, cascade: bool, progress: Progress
+) -> tuple[Dataset, list[Detections]]:
     """Return the part of the set whose images can be read, and a model's candidates on it."""
     from scenewise.batch import detect_files  # imported here, since scoring a file of predictions needs no model
     from scenewise.model import Model, load
@@ -72,7 +75,7 @@ def _detect(dataset: Dataset, source: object, context: bool, progress: Progress)
     _joined_classes(model.classes, dataset)
     files = [(sample.name, sample.path) for sample in dataset.samples if sample.path]
     skipped = [*dataset.skipped, *dataset.missing()]
-    results = detect_files(model, files, skipped, min_score=0, context=context, progress=progress)
+    results = detect_files(model, files, skipped, min_score=0, context=context, cascade=cascade, progress=progress)
     found = {result.name: result.detections for result in results}
     if not found:
         raise InputError(f"no image can be read (--images says where they are): {skipped[0]}")

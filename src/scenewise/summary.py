@@ -1,6 +1,6 @@
 """What training found out, kept with the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -8,7 +8,7 @@ class HeldOutScores:
     """COCO AP and AP50 on `images` that the detector had not seen, as fractions.
 
     The figures with context are cross-validated: no image helped to choose or weigh the experts that scored it.
-    `gain_interval` is a 90% interval for the difference in AP.
+    `gain_interval` is a 90% interval for the difference in AP. `gains` has what each expert adds to AP on its own.
     """
 
     images: int
@@ -17,6 +17,7 @@ class HeldOutScores:
     context_ap: float
     context_ap50: float
     gain_interval: tuple[float, float]
+    gains: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -115,9 +115,11 @@ def write_crops(folder, kinds, count=60, margin=0):
         for index in range(2 * count):
             image, box = clutter(rng, (width + 2 * margin, height + 2 * margin)), np.add([0, 0, width, height], margin)
             if index % 2:
-                paint(image, name, (box + [3, 3, -4, -4]).tolist())
+                paint(image, name, np.add(box, [3, 3, -4, -4]).tolist())
             image.save(path := folder / f"{name}-{index}.png")
-            samples.append(sw.Sample(path.name, path, *image.size, sw.Labels([box] * (index % 2), [class_id] * (index % 2))))
+            samples.append(
+                sw.Sample(path.name, path, *image.size, sw.Labels([box] * (index % 2), [class_id] * (index % 2)))
+            )
     return sw.Dataset(tuple(name for name, _, _ in kinds), tuple(samples))
 
 
@@ -166,7 +168,7 @@ def test_objects_that_only_the_scene_tells_apart_survive_the_cascade(family, tmp
         place = np.mgrid[:96, :128]
         stripes = 35 * np.sin(place[index % 2] * rng.uniform(0.7, 1.1) + 6 * rng.random()) * (place[0] > 60)
         image = Image.fromarray((np.asarray(clutter(rng, (128, 96))) + stripes).clip(0, 255).astype(np.uint8))
-        box = (np.tile(rng.integers([90, 25]), 2) + [0, 0, 30, 30]).tolist()
+        box = np.add(np.tile(rng.integers([90, 25]), 2), [0, 0, 30, 30]).tolist()
         paint(image, "ring", box)
         image.save(path := tmp_path / f"{index}.png")
         samples.append(sw.Sample(path.name, path, 128, 96, sw.Labels([box], [index % 2])))

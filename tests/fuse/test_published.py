@@ -8,13 +8,13 @@ from scipy.stats import norm
 from scenewise.context.base import Observation, Scenes
 from scenewise.context.location import Location, fit_clusters, fit_fixed, fit_mdn, fit_stumps
 from scenewise.dataset import Dataset, Labels, Sample
-from scenewise.detections import Detections
+from scenewise.detections import Detections, best_scores
 from scenewise.errors import InputError
 from scenewise.fuse.contests import find_contests
 from scenewise.fuse.evidence import HeldOut
 from scenewise.fuse.joint import Objective
 from scenewise.fuse.published import METHODS, Published, fit_published
-from scenewise.fuse.stacking import Stacker, best_scores
+from scenewise.fuse.stacking import Stacker
 from scenewise.io.archive import read_archive, write_archive
 from scenewise.learn.boosting import Stumps
 from scenewise.learn.conditional import Blend, Conditional

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import expit, log_expit
 
-from scenewise.detections import Detections
+from scenewise.detections import Detections, best_scores
 from scenewise.errors import InputError
-from scenewise.fuse.stacking import best_scores, fit_stacker
+from scenewise.fuse.stacking import fit_stacker
 
 
 def draw(weights, images):

@@ -19,7 +19,9 @@ def run(folder: Path, backbone: str | None) -> int:
     # Every name starts with "demo", so that a folder which holds the user's own data is safe to write in.
     model, found, sheet = folder / "demo.scenewise", folder / "demo-found.json", folder / "demo.png"
     scenes, drawings = folder / "demo-scenes", folder / "demo-drawn"
-    check_outputs([model, found, sheet, scenes / "data.yaml"], [])
+    check_outputs(
+        [model, found, sheet, *(scenes / name for name in ("data.yaml", "train-scenes.csv", "val-scenes.csv"))], []
+    )
     tell(["Rendering streets and offices, in which one blurred shape is a car on a road and a keyboard on a desk."])
     data = write_scenes(scenes, _TRAIN_SCENES, _VAL_SCENES)
     val = read_dataset(data, "val")
@@ -27,9 +29,9 @@ def run(folder: Path, backbone: str | None) -> int:
     _announce("train", data, "-o", model, "--effort", "quick")
     status = train.run(read_dataset(data, "train"), str(model), effort="quick", backbone=backbone)
     _announce("detect", model, data, "--split", "val", "-o", found, "--draw", drawings)
-    status |= detect.run(model, find_inputs([data], "val"), str(found), None, True, drawings)
+    status |= detect.run(model, find_inputs([data], "val"), str(found), drawings=drawings)
     _announce("eval", data, model, "--split", "val")
-    status |= evaluate.run(val, model, "coco", True, False)
+    status |= evaluate.run(val, model)
     with whole_file(sheet) as file:
         contact_sheet(load(model), val).save(file, "PNG")
     tell(["", "The deep detector's features already take in the whole scene, so the experts find little to add here."])

@@ -15,7 +15,14 @@ _RULES = {"single-scale": "centres only", "multi-scale": "centres and widths"}
 
 
 def run(
-    dataset: Dataset, source: Path, protocol: Protocol, context: bool, as_json: bool, curves: Path | None = None
+    dataset: Dataset,
+    source: Path,
+    *,
+    protocol: Protocol = "coco",
+    context: bool = True,
+    cascade: bool = True,
+    as_json: bool = False,
+    curves: Path | None = None,
 ) -> int:
     if curves:
         from scenewise.report.curves import evaluation_figure  # imported here, since Matplotlib is slow to load
@@ -25,7 +32,7 @@ def run(
         check_outputs([curves], [source, *dataset.files()])
     tell(dataset.notes, "note: ")
     with progress_bars() as progress:
-        scores = evaluate(dataset, source, protocol=protocol, context=context, progress=progress)
+        scores = evaluate(dataset, source, protocol=protocol, context=context, cascade=cascade, progress=progress)
     tell(scores.notes, "note: ")
     if curves:
         save_figure(evaluation_figure(scores), curves)

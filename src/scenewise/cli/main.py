@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from scenewise.errors import InputError
-from scenewise.parts import DETECTORS, GISTS
+from scenewise.parts import DETECTORS, EXPERTS, FUSIONS, GISTS, NO_GIST
 
 app = typer.Typer(
     help="Object detection that uses the whole scene. Start with `scenewise demo`.",
@@ -23,6 +23,7 @@ Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Images, folders
 Split = Annotated[str | None, Option(metavar="NAME", help="The data set's split.")]
 Images = Annotated[str | None, Option(metavar="PATH", help="The folder of images, if the labels do not lead to it.")]
 NoContext = Annotated[bool, Option("--no-context", help="Let the detector decide alone.")]
+NoCascade = Annotated[bool, Option("--no-cascade", help="Search even where the gist expects nothing.")]
 Backbone = Annotated[
     str | None,
     Option(metavar="FOLDER", help="A folder with facebook/dinov2-small's weights, in place of fetching them."),
@@ -44,32 +45,53 @@ def demo(
 def train(
     data: Data,
     output: Annotated[str, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
-    detector: Annotated[str, Option(metavar="|".join(DETECTORS), help="The local detector.")] = "deep",
-    gist: Annotated[
-        str | None, Option(metavar="|".join(GISTS), help="The scene's description; by default the detector's own.")
+    detector: Annotated[
+        str | None, Option(metavar="|".join(DETECTORS), help="The local detector; by default deep.")
     ] = None,
+    detections: Annotated[
+        Path | None, Option(metavar="PRED", help="Another tool's detections on DATA: learn to rescore them.")
+    ] = None,
+    rename: Annotated[
+        list[str] | None, Option(metavar="THEIRS=OURS", help="The labels' name for one of that tool's classes.")
+    ] = None,
+    gist: Annotated[
+        str | None, Option(metavar="KIND", help=f"{', '.join(GISTS)} or {NO_GIST}; by default the detector's own.")
+    ] = None,
+    experts: Annotated[
+        str | None, Option(metavar="A,B", help=f"The kinds of context to try: {', '.join(EXPERTS)}.")
+    ] = None,
+    fusion: Annotated[str | None, Option(metavar="NAME", help=f"How to join them: {', '.join(FUSIONS)}.")] = None,
+    scenes: Annotated[Path | None, Option(metavar="FILE.csv", help="Each image's kind of scene.")] = None,
     classes: Annotated[str | None, Option(metavar="A,B", help="Learn only these classes.")] = None,
     effort: Annotated[Literal["quick", "normal", "best"], Option(help="Time against accuracy.")] = "normal",
     recipe: Annotated[
-        Literal["default", "paper"], Option(help="`paper` trains fragments or moments as published.")
+        Literal["default", "paper"], Option(help="`paper` trains fragments or moments, and context, as published.")
     ] = "default",
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same model.")] = 0,
     split: Split = None,
     images: Images = None,
     backbone: Backbone = None,
 ) -> int:
-    """Train a detector and its context on labelled images."""
+    """Train a detector and its context on labelled images, or context alone for another tool's detector."""
     from scenewise.cli.train import run
     from scenewise.io.datasets import read_dataset
 
-    names = None if classes is None else [name.strip() for name in classes.split(",") if name.strip()]
-    dataset = read_dataset(data, split, images=images)
+    pairs = [pair.partition("=") for pair in rename or ()]
+    if odd := [theirs for theirs, sign, _ in pairs if not sign]:
+        raise InputError(f"--rename takes THEIRS=OURS, not {odd[0]!r}")
+    if len({theirs.strip() for theirs, _, _ in pairs}) < len(set(pairs)):
+        raise InputError("--rename gives one class two names")
     return run(
-        dataset,
+        read_dataset(data, split, images=images),
         output,
         detector=detector,
+        detections=detections,
+        rename={theirs.strip(): ours.strip() for theirs, _, ours in pairs},
         gist=gist,
-        classes=names,
+        experts=_names(experts),
+        fusion=fusion,
+        scenes=scenes,
+        classes=_names(classes),
         effort=effort,
         recipe=recipe,
         seed=seed,
@@ -86,7 +108,12 @@ def detect(
         float | None, Option(metavar="P", min=0, max=1, help="One threshold, in place of each class's learned one.")
     ] = None,
     no_context: NoContext = False,
+    no_cascade: NoCascade = False,
     draw: Annotated[Path | None, Option(metavar="DIR", help="Also write each image with its boxes here.")] = None,
+    prior: Annotated[bool, Option("--prior", help="Shade the drawings by where the gist expects each class.")] = False,
+    presence: Annotated[
+        str | None, Option(metavar="FILE.csv", help="Also write how likely each class is in each image.")
+    ] = None,
     split: Split = None,
     images: Images = None,
 ) -> int:
@@ -94,7 +121,34 @@ def detect(
     from scenewise.cli.detect import run
     from scenewise.io.inputs import find_inputs
 
-    return run(model, find_inputs(inputs, split, images), output, min_score, not no_context, draw)
+    return run(
+        model,
+        find_inputs(inputs, split, images),
+        output,
+        min_score=min_score,
+        context=not no_context,
+        cascade=not no_cascade,
+        drawings=draw,
+        prior=prior,
+        presence=presence,
+    )
+
+
+@app.command()
+def rescore(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model file from `train --detections`.")],
+    predictions: Annotated[Path, Argument(metavar="PRED", help="The same tool's detections on new images.")],
+    output: Annotated[str, Option("-o", "--output", metavar="PRED", help="The same file, with new scores.")],
+    images: Annotated[
+        list[str] | None, Option(metavar="INPUT", help="Those images: a folder, a file or a data set. Can be repeated.")
+    ] = None,
+    split: Split = None,
+) -> int:
+    """Change the scores of another tool's detections by their context."""
+    from scenewise.cli.rescore import run
+    from scenewise.io.inputs import find_inputs
+
+    return run(model, predictions, find_inputs(images, split) if images else None, output)
 
 
 @app.command("eval")
@@ -107,6 +161,7 @@ def evaluate(
         Path | None, Option(metavar="FILE", help="Also draw each class's curves, as .png, .svg or .pdf.")
     ] = None,
     no_context: NoContext = False,
+    no_cascade: NoCascade = False,
     split: Split = None,
     images: Images = None,
 ) -> int:
@@ -115,7 +170,15 @@ def evaluate(
     from scenewise.io.datasets import read_dataset
 
     dataset = read_dataset(data, split, images=images, default_split="val")
-    return run(dataset, source, protocol, not no_context, as_json, curves)
+    return run(
+        dataset,
+        source,
+        protocol=protocol,
+        context=not no_context,
+        cascade=not no_cascade,
+        as_json=as_json,
+        curves=curves,
+    )
 
 
 @app.command()
@@ -148,6 +211,10 @@ def gist(
     from scenewise.io.inputs import find_inputs
 
     return run(find_inputs(inputs, split, images), output, kind, settings or [], backbone, synthesize)
+
+
+def _names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
 def main() -> None:

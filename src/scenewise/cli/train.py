@@ -5,16 +5,18 @@ from typing import Any
 
 from scenewise.cli.terminal import printable, progress_bars, status_after, tell
 from scenewise.dataset import Dataset
+from scenewise.detect.foreign import Foreign
 from scenewise.features.weights import named_weights
 from scenewise.io.output import check_outputs
-from scenewise.summary import Summary
+from scenewise.model import Model
+from scenewise.parts import EXPERTS
 from scenewise.training.pipeline import train
 
 
 def run(dataset: Dataset, output: str, **options: Any) -> int:
     started = time.monotonic()
-    weights = named_weights(options.get("backbone"))
-    check_outputs([output], dataset.files() + ([weights] if weights else []))
+    named = [named_weights(options.get("backbone")), options.get("detections"), options.get("scenes")]
+    check_outputs([output], dataset.files() + [path for path in named if path])
     counts = dict(zip(dataset.classes, dataset.box_counts(), strict=True))
     tell([f"{len(dataset)} images; boxes: " + ", ".join(f"{name} {count}" for name, count in counts.items())])
     tell(dataset.notes, "note: ")
@@ -24,19 +26,26 @@ def run(dataset: Dataset, output: str, **options: Any) -> int:
     tell(model.summary.notes, "note: ")
     status = status_after(model.summary.skipped)
     tell([f"Wrote {output} in {time.monotonic() - started:.0f} s."])
-    print(*map(printable, _report(model.summary)), sep="\n")
+    print(*map(printable, _report(model)), sep="\n")
     return status
 
 
-def _report(summary: Summary) -> list[str]:
-    scores = summary.held_out
+def _report(model: Model) -> list[str]:
+    summary, scores = model.summary, model.summary.held_out
     if scores is None:
         return ["No labelled image could be held out, so the scores are not calibrated and no AP is known."]
     low, high = (100 * end for end in scores.gain_interval)
     gain = f"{100 * (scores.context_ap - scores.ap):+.1f}, 90% interval {low:+.1f} to {high:+.1f}"
-    return [
+    lines = [
         summary.verdict,
         f"On {scores.images} held-out images, before they joined the training:",
         f"  without context  AP {100 * scores.ap:4.1f}  AP50 {100 * scores.ap50:4.1f}",
         f"  with context     AP {100 * scores.context_ap:4.1f}  AP50 {100 * scores.context_ap50:4.1f}  ({gain})",
     ]
+    if scores.gains:
+        lines.append("What each kind of context adds to AP on its own:")
+        lines += [f"  {100 * ap:+5.1f}  {name}: {EXPERTS[name].about}" for name, ap in scores.gains.items()]
+    if isinstance(model.detector, Foreign):
+        thresholds = ", ".join(f"{name} {value:.2f}" for name, value in model.thresholds.items())
+        lines.append(f"Thresholds with the best F1, for the new scores: {thresholds}")
+    return lines

@@ -1,6 +1,7 @@
 """What an expert is, and what it learns from."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -8,30 +9,49 @@ import numpy as np
 from scenewise.arrays import Floats, Ints
 from scenewise.boxes import areas, centres
 from scenewise.dataset import Dataset
-from scenewise.detections import Detections
+from scenewise.detections import Detections, best_scores
 
 
 @dataclass(frozen=True, eq=False)
 class Observation:
     """An image as the experts see it: its size, its gist, and the candidates with the detector's own scores.
 
-    `tokens` (rows, columns, channels) describe a grid over the image, where the gist has such a thing.
+    `tokens` (rows, columns, channels) describe a grid over the image, where an expert needs that. `others` are another
+    tool's boxes of classes that nobody labelled.
     """
 
     width: int
     height: int
     gist: Floats
     candidates: Detections
-    tokens: Floats | None = None
+    tokens: Ints = field(default_factory=lambda: np.zeros((0, 0, 0), np.int8))
+    others: Detections | None = None
+
+    def sightings(self) -> Floats:
+        """Return the root of each class's best score, the labelled classes first."""
+        best: Floats = np.concatenate([best_scores(one) for one in (self.candidates, self.others) if one is not None])
+        return np.sqrt(best)
 
 
 @dataclass(frozen=True, eq=False)
 class Scenes:
-    """Labelled images, with their `gists` (images, dimensions) and `groups` of near-duplicates."""
+    """Labelled images, with their `gists` (images, dimensions) and `groups` of near-duplicates.
+
+    `tokens` and `sightings` are each image's, as in an `Observation`, or empty where no expert needs them.
+    """
 
     dataset: Dataset
     gists: Floats
     groups: Ints
+    tokens: Sequence[Ints] = ()
+    sightings: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+
+    def without(self, positions: Ints) -> "Scenes":
+        kept = np.setdiff1d(np.arange(len(self.dataset)), positions)
+        dataset = replace(self.dataset, samples=tuple(self.dataset.samples[i] for i in kept))
+        tokens = [self.tokens[i] for i in kept] if self.tokens else ()
+        sightings = self.sightings[kept] if len(self.sightings) else self.sightings
+        return Scenes(dataset, self.gists[kept], self.groups[kept], tokens, sightings)
 
 
 class Expert(Protocol):

@@ -7,6 +7,7 @@ import numpy as np
 from scenewise.arrays import Floats
 from scenewise.boxes import areas, intersections, iou
 from scenewise.context.base import Observation, Scenes
+from scenewise.detections import best_scores
 
 _WITNESSES = 300  # only the best boxes give evidence, which keeps the cost linear in a crowded image
 _SMOOTHING = 2.0
@@ -26,8 +27,6 @@ class Objects:
         same = found.class_ids[:, None] == others.class_ids
         voices = others.scores * (np.arange(len(found))[:, None] != best)
         better = voices * (others.scores > found.scores[:, None])
-        class_scores = np.zeros(len(self.company))
-        np.maximum.at(class_scores, found.class_ids, found.scores)
         shared = intersections(found.xyxy, others.xyxy)
 
         def strongest(values: Floats) -> Floats:
@@ -35,7 +34,7 @@ class Objects:
 
         return np.column_stack(
             [
-                (self.company @ class_scores**2)[found.class_ids],
+                (self.company @ best_scores(found) ** 2)[found.class_ids],
                 strongest(voices * same),
                 -strongest(better * ~same * iou(found.xyxy, others.xyxy) ** 2),
                 -strongest(better * same * (shared / (areas(found.xyxy)[:, None] + 1e-12)) ** 2),

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from scenewise.arrays import Floats, Pixels
+from scenewise.arrays import Floats, Ints, Pixels
 from scenewise.features.frame import Frame, Shared
 from scenewise.features.runtime import Network
 from scenewise.features.windows import PATCH, Sampling
 
 TAPS = 4
+_STEPS = 24  # in a token's standard deviation
 _ON_ITS_OWN = Sampling(whole=256)
 
 
@@ -34,11 +35,21 @@ class Backbone:
 
     def describe(self, frame: Frame) -> Floats:
         """Return the class token and mean patch token of the whole image."""
-        summary: Floats | None = frame.shared.get((self.network.graph, self.sampling.whole))
-        if summary is not None:
-            return summary
-        whole = self.sampling.levels(frame.width, frame.height)[0][0]
-        return self.encode(whole.cut(Image.fromarray(frame.pixels)))[1]
+        if (self.network.graph, self.sampling.whole) not in frame.shared:
+            self.tokens(frame)
+        summary: Floats = frame.shared[self.network.graph, self.sampling.whole]
+        return summary
+
+    def tokens(self, frame: Frame) -> Ints:
+        """Return the last block's patch tokens for the whole image, rounded to bytes."""
+        if (self, PATCH) not in frame.shared:
+            whole = self.sampling.levels(frame.width, frame.height)[0][0]
+            tokens, summary = self.encode(whole.cut(Image.fromarray(frame.pixels)))
+            last = tokens[..., -tokens.shape[2] // TAPS :]
+            frame.shared[self, PATCH] = np.rint(last * _STEPS).clip(-127, 127).astype(np.int8)
+            self.share(frame.shared, summary)
+        rounded: Ints = frame.shared[self, PATCH]
+        return rounded
 
 
 def fetch_backbone(folder: str | os.PathLike[str] | None = None, sampling: Sampling = _ON_ITS_OWN) -> Backbone:

@@ -15,7 +15,7 @@ import numpy as np
 
 from scenewise.arrays import Floats, Ints
 from scenewise.features.grids import block_edges
-from scenewise.lanes import aligned, WIDTH, Lanes, inlined, kernel, load, picked, splat, sqrt, store
+from scenewise.lanes import WIDTH, Lanes, aligned, inlined, kernel, load, picked, splat, sqrt, store
 
 _ROW = 2 * WIDTH
 _RADICES = (5, 4, 2, 3, 7, 11, 13, 17, 19, 23)

@@ -15,11 +15,14 @@ Shared: TypeAlias = dict[Hashable, Any]
 
 
 class Frame:
-    """An image that is decoded when first needed. A detector leaves in `shared` what a gist would compute again."""
+    """An image that is decoded when first needed. A detector leaves in `shared` what a gist would compute again.
 
-    def __init__(self, source: ImageSource, shared: Shared | None = None) -> None:
+    If its `size` is given, work that needs only that never opens it.
+    """
+
+    def __init__(self, source: ImageSource, shared: Shared | None = None, size: tuple[int, int] | None = None) -> None:
         self.shared: Shared = {} if shared is None else shared
-        self._source = source
+        self._source, self._size = source, size
         self._pixels: Pixels | None = None
 
     @property
@@ -31,8 +34,8 @@ class Frame:
 
     @property
     def width(self) -> int:
-        return int(self.pixels.shape[1])
+        return self._size[0] if self._size else int(self.pixels.shape[1])
 
     @property
     def height(self) -> int:
-        return int(self.pixels.shape[0])
+        return self._size[1] if self._size else int(self.pixels.shape[0])

@@ -1,8 +1,8 @@
 """What a gist is: one short vector for a whole image."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
-from scenewise.arrays import Floats
+from scenewise.arrays import Floats, Ints
 from scenewise.features.frame import Frame
 
 
@@ -11,3 +11,19 @@ class Gist(Protocol):
 
     def describe(self, frame: Frame) -> Floats:
         """Return the image's gist, shape (dimensions,)."""
+
+
+@runtime_checkable
+class GridGist(Gist, Protocol):
+    """A gist that also describes each part of the image."""
+
+    def tokens(self, frame: Frame) -> Ints:
+        """Return bytes of shape (rows, columns, channels), for a grid that covers the image exactly."""
+
+
+def gist_of(gist: Gist, frame: Frame) -> Floats:
+    """Return `gist.describe`, computed once for all the parts that read it."""
+    if id(gist) not in frame.shared:
+        frame.shared[id(gist)] = gist.describe(frame)
+    values: Floats = frame.shared[id(gist)]
+    return values

@@ -36,8 +36,11 @@ def unchanged(classes: int) -> Calibration:
     return Calibration(np.ones(2), np.zeros(classes), np.full(classes, _UNTESTED_THRESHOLD))
 
 
-def calibrate(table: Table) -> Calibration:
-    """Fit to held-out candidates. A class with too few true boxes to choose its own threshold gets the common one."""
+def calibrate(table: Table, by_class: bool = True) -> Calibration:
+    """Fit to held-out candidates. A class with too few true boxes to choose its own threshold gets the common one.
+
+    Without an offset `by_class`, the order of the scores holds across classes too.
+    """
     classes, tails = len(table.box_counts), _tails(table.scores)
     if not table.hit.any():
         return unchanged(classes)
@@ -53,7 +56,9 @@ def calibrate(table: Table) -> Calibration:
 
     common_offset = offset(slice(None), 0, 0.3)
     members = [table.class_ids == class_id for class_id in range(classes)]
-    offsets = np.array([offset(rows, common_offset, _CLASS_PRECISION) for rows in members])
+    offsets = np.array(
+        [offset(rows, common_offset, _CLASS_PRECISION) if by_class else common_offset for rows in members]
+    )
     p = expit(logits + offsets[table.class_ids])
     common = best_threshold(p, table.hit, int(table.box_counts.sum()))
     thresholds = [

@@ -28,30 +28,38 @@ class Product:
     exponents: dict[str, Floats]
     alone: tuple[float, float]
 
-    def logits(self, scores: Floats, evidence: Mapping[str, Floats]) -> Floats:
-        """Return the fused log odds. Context lowers those of a confident box by 1 at most."""
-        local = log_odds(scores)
+    def unbounded(self, scores: Floats, evidence: Mapping[str, Floats]) -> Floats:
         cues = sum(evidence[name] @ weights for name, weights in self.exponents.items())
-        alone = self.alone[0] * local + self.alone[1]
+        return np.asarray(self.gamma * log_odds(scores) + self.bias + cues)
+
+    def logits(self, scores: Floats, evidence: Mapping[str, Floats], more: Floats | float = 0) -> Floats:
+        """Return the fused log odds, with `more` added. Context lowers those of a confident box by 1 at most."""
+        alone = self.alone[0] * log_odds(scores) + self.alone[1]
         floor = alone - np.interp(alone, [-5, 0], [_WEAK_DROP, _CONFIDENT_DROP])
-        return np.asarray(np.maximum(self.gamma * local + self.bias + cues, floor))
+        return np.asarray(np.maximum(self.unbounded(scores, evidence) + more, floor))
 
-    def fuse(self, seen: Observation, evidence: Mapping[str, Floats]) -> Floats:
+    def fuse(self, seen: Observation, evidence: Mapping[str, Floats], more: Floats | float = 0) -> Floats:
         """Return fused scores on the detector's own scale."""
-        return np.asarray(expit((self.logits(seen.candidates.scores, evidence) - self.alone[1]) / self.alone[0]))
+        return np.asarray(expit((self.logits(seen.candidates.scores, evidence, more) - self.alone[1]) / self.alone[0]))
 
 
-def fit_product(table: Table, experts: Sequence[str], rows: Bools) -> Product:
-    """Fit some rows' `quality`, which is what AP rewards, from the detector's score and these experts' cues."""
+def fit_product(table: Table, experts: Sequence[str], rows: Bools, standard_precision: float = 0) -> Product:
+    """Fit some rows' `quality`, which is what AP rewards, from the detector's score and these experts' cues.
+
+    With a `standard_precision`, that is the prior's for a cue of unit variance, which suits cues in any units.
+    """
     local = np.column_stack([log_odds(table.scores[rows]), np.ones(rows.sum())])
+    parts = [table.evidence[name][rows] for name in experts]
+    cues = np.hstack([local[:, :0], *parts])
+    means = cues.mean(axis=0) if standard_precision and len(cues) else np.zeros(cues.shape[1])
+    tight = standard_precision * (cues.var(axis=0) + 1e-6) if standard_precision and len(cues) else means + _TIGHT
 
-    def fit(cues: Sequence[Floats]) -> Floats:
-        x = np.hstack([local, *cues])
-        columns = np.arange(x.shape[1])
-        return fit_logistic(x, table.quality[rows], 1.0 * (columns == 0), np.where(columns < 2, _LOOSE, _TIGHT))
+    def fit(x: Floats) -> Floats:
+        precision = np.r_[_LOOSE, _LOOSE, tight][: x.shape[1]]
+        return fit_logistic(x, table.quality[rows], 1.0 * (np.arange(x.shape[1]) == 0), precision)
 
-    cues = [table.evidence[name][rows] for name in experts]
-    (slope, offset), weights = fit([]), fit(cues)
-    ends = 2 + np.cumsum([0, *(values.shape[1] for values in cues)])
+    (slope, offset), weights = fit(local), fit(np.hstack([local, cues - means]))
+    ends = 2 + np.cumsum([0, *(values.shape[1] for values in parts)])
     exponents = {name: weights[ends[i] : ends[i + 1]] for i, name in enumerate(experts)}
-    return Product(float(weights[0]), float(weights[1]), exponents, (max(float(slope), _LEAST_SLOPE), float(offset)))
+    bias = float(weights[1] - weights[2:] @ means)
+    return Product(float(weights[0]), bias, exponents, (max(float(slope), _LEAST_SLOPE), float(offset)))

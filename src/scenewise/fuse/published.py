@@ -12,11 +12,12 @@ import numpy as np
 from scenewise.arrays import Floats
 from scenewise.context.base import Expert, LocationPrior, Observation, PresenceModel
 from scenewise.context.location import Location
+from scenewise.detections import best_scores
 from scenewise.errors import InputError
 from scenewise.fuse.contests import Contests, find_contests, log_scores, maxima
 from scenewise.fuse.evidence import Fusion, HeldOut
 from scenewise.fuse.joint import fit_jointly
-from scenewise.fuse.stacking import Stacker, best_scores, fit_stacker
+from scenewise.fuse.stacking import Stacker, fit_stacker
 from scenewise.learn.linear import log_odds
 
 METHODS = ("paper", "paper-validated", "paper-gradient", "paper-joint", "bayes")

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import expit
 
 from scenewise.arrays import Bools, Floats
-from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.learn.linear import fit_logistic, log_odds
 
@@ -30,13 +29,6 @@ class Stacker:
         if scene is None and self.weights[:, 1].any():
             raise InputError("this presence model was fitted with the gist, and needs it")
         return np.asarray(expit((_inputs(local, scene) * self.weights).sum(axis=-1)))
-
-
-def best_scores(detections: Detections) -> Floats:
-    """Return each class's best score, or 0 where it has no box, shape (classes,)."""
-    best = np.zeros(len(detections.classes))
-    np.maximum.at(best, detections.class_ids, detections.scores)
-    return best
 
 
 def fit_stacker(local: Floats, scene: Floats | None, present: Floats | Bools) -> Stacker:

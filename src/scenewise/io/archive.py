@@ -95,6 +95,7 @@ def is_archive(path: str | os.PathLike[str]) -> bool:
 
 def _decode(tree: Any, archive: zipfile.ZipFile, kinds: Mapping[str, type]) -> object:
     read = cache(archive.read)
+    parts: dict[str, object] = {}
 
     def decode(node: Any) -> Any:
         if isinstance(node, list):
@@ -108,6 +109,9 @@ def _decode(tree: Any, archive: zipfile.ZipFile, kinds: Mapping[str, type]) -> o
             return {key: decode(item) for key, item in node["items"].items()}
         if node["kind"] not in kinds:
             raise InputError(f"it holds a part, {node['kind']!r}, that this release lacks; upgrade scenewise")
-        return kinds[node["kind"]](**{name: decode(item) for name, item in node["fields"].items()})
+        # Equal parts become one object, so that a gist that several others hold is compiled and computed once.
+        if (key := json.dumps(node)) not in parts:
+            parts[key] = kinds[node["kind"]](**{name: decode(item) for name, item in node["fields"].items()})
+        return parts[key]
 
     return decode(tree)

@@ -1,13 +1,13 @@
 """One vector for each image, written as it arrives: a CSV with no header, or a NumPy array."""
 
 import os
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
 
 from scenewise.arrays import Floats
+from scenewise.io.cells import file_cell, text_cell
 from scenewise.io.output import whole_file
 
 Row: TypeAlias = tuple[str, Floats | None]
@@ -31,6 +31,13 @@ def write_vectors(path: str | os.PathLike[str], rows: Iterable[Row], count: int)
             file.writelines(_line(name, vector) for name, vector in rows if vector is not None)
 
 
+def write_table(path: str | os.PathLike[str], columns: Sequence[str], rows: Iterable[tuple[str, Floats]]) -> None:
+    """Write a CSV with a header: `file`, and then the names of the values."""
+    with whole_file(path) as file:
+        file.write(b",".join(map(text_cell, ["file", *columns])) + b"\n")
+        file.writelines(_line(name, vector.round(6)) for name, vector in rows)
+
+
 def _write_array(file: BinaryIO, vectors: Iterable[Floats | None], count: int) -> None:
     blank = b""
     for earlier, vector in enumerate(vectors):
@@ -43,9 +50,4 @@ def _write_array(file: BinaryIO, vectors: Iterable[Floats | None], count: int) -
 
 
 def _line(name: str, vector: Floats) -> bytes:
-    # A spreadsheet runs a cell that starts like a formula, quoted or not. With "./" the name is still the file's path.
-    if re.match(r"[\s=+\-@\ufeff]", name):
-        name = f"./{name}"
-    if re.search(r'[,;"\x00-\x1f]', name):
-        name = '"' + name.replace('"', '""') + '"'
-    return name.encode(errors="backslashreplace") + (b",%.9g" * len(vector)) % tuple(vector.tolist()) + b"\n"
+    return file_cell(name) + (b",%.9g" * len(vector)) % tuple(vector.tolist()) + b"\n"

@@ -2,38 +2,43 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import get_args
+from dataclasses import replace
 
 import numpy as np
 
-from scenewise.arrays import Floats
-from scenewise.context.base import Scenes
+from scenewise.context.base import Observation, Scenes
+from scenewise.context.cascade import fit_cascade
 from scenewise.dataset import Dataset
-from scenewise.detect.base import Effort, Job, Recipe, Trained
-from scenewise.detections import Detections
+from scenewise.detect.base import Effort, Frugal, Recipe
+from scenewise.detections import Detections, best_scores
 from scenewise.errors import InputError
-from scenewise.features.frame import Frame
 from scenewise.features.gist import Gist
-from scenewise.features.reduced import fit_reduced
 from scenewise.fuse.calibration import calibrate, unchanged
 from scenewise.fuse.evidence import HeldOut, tabulate, unaided
-from scenewise.fuse.selection import FEWEST_IMAGES, FEWEST_SCENES, cross_checked
-from scenewise.gists import make_gist
+from scenewise.fuse.selection import FEWEST_IMAGES, FEWEST_SCENES
+from scenewise.fuse.stacking import fit_stacker
+from scenewise.io.scene_labels import with_scenes
 from scenewise.metrics.evaluation import ap_gain, crowding_notes, mean_ap
-from scenewise.model import Context, Model
-from scenewise.parallel import in_parallel
-from scenewise.parts import DETECTORS, EXPERTS, GISTS
-from scenewise.progress import Progress, reported, silent
+from scenewise.model import Model
+from scenewise.parts import EXPERTS, GISTS
+from scenewise.progress import Progress, silent
 from scenewise.summary import HeldOutScores, Summary
-from scenewise.training.held_out import fit_context, with_evidence
-from scenewise.training.preparation import Prepared, prepare
+from scenewise.training.held_out import Learned, learn_context
+from scenewise.training.settings import Settings, settle
+from scenewise.training.sources import GivenDetections, Source, foreign_source, own_source
+from scenewise.training.survey import make_describer, survey
 
 
 def train(
     dataset: Dataset,
     *,
-    detector: str = "deep",
+    detector: str | None = None,
+    detections: GivenDetections | None = None,
+    rename: Mapping[str, str] | None = None,
     gist: str | None = None,
+    experts: Sequence[str] | None = None,
+    fusion: str | None = None,
+    scenes: str | os.PathLike[str] | None = None,
     classes: Sequence[str] | None = None,
     effort: Effort = "normal",
     recipe: Recipe = "default",
@@ -43,36 +48,45 @@ def train(
 ) -> Model:
     """Return a model trained on every image of the set. Its `summary` has the held-out scores and what was skipped.
 
-    `gist` is by default the detector's own. `classes` limits it to those. `backbone` is a folder with the weights of
-    facebook/dinov2-small, which are otherwise fetched once. The same seed gives the same model on the same machine.
+    It holds a `detector`, by default the deep one. Given another tool's `detections` on the set (a file, or one
+    `Detections` for each sample) it holds none, and rescores that tool's; `rename` maps its names to the labels'.
+    `gist`, `experts` and `fusion` follow from those unless they are named. `scenes` is a CSV of scene labels, and
+    `classes` limits the model to those. `backbone` is a folder with the weights of facebook/dinov2-small, which are
+    otherwise fetched once. The same seed gives the same model on the same machine.
     """
-    if gist is None:
-        gist = DETECTORS[detector].gist if detector in DETECTORS else ""
-    for what, name, names in (
-        ("detector", detector, DETECTORS),
-        ("gist", gist, GISTS),
-        ("effort", effort, get_args(Effort)),
-        ("recipe", recipe, get_args(Recipe)),
-    ):
-        if name not in names:
-            raise InputError(f"no {what} is named {name!r}; choose from {', '.join(names)}")
-    if recipe == "paper" and detector == "deep":
-        raise InputError("the paper's recipe is for the detectors fragments and moments; name one of them")
-    if not 0 <= seed < 2**63:
-        raise InputError(f"the seed must be a whole number from 0 to 2**63 - 1, not {seed}")
+    whole = dataset if scenes is None else with_scenes(dataset, scenes)
+    settings = settle(
+        rescoring=detections is not None,
+        has_scenes=any(sample.scene for sample in whole.samples),
+        detector=detector,
+        gist=gist,
+        experts=experts,
+        fusion=fusion,
+        effort=effort,
+        recipe=recipe,
+        seed=seed,
+        backbone=backbone,
+    )
     if classes is not None and (not classes or isinstance(classes, str)):
         raise InputError("the classes to learn must be a list of at least one name")
-    ready = prepare(dataset if classes is None else dataset.with_classes(list(dict.fromkeys(classes))), seed, progress)
-    dataset = ready.dataset
-    trained: Trained = DETECTORS[detector].load()(
-        Job(dataset, ready.folds, ready.crops, effort, seed, backbone, progress, recipe)
-    )
-    candidates = _held_out_candidates(ready, trained, progress)
-    images = [unaided(dataset.samples[i].labels, found, int(ready.groups[i])) for i, found in candidates.items()]
-    rehearsals = [unaided(labels, found, 0) for labels, found in trained.rehearsals]
-    calibration = calibrate(tabulate(rehearsals or images)) if images else unchanged(len(dataset.classes))
+    if rename and detections is None:
+        raise InputError("only another tool's classes can be renamed; give its detections too")
+    chosen = whole if classes is None else whole.with_classes(list(dict.fromkeys(classes)))
+    describer = make_describer(settings)  # first, so that missing weights cost no training
+    if detections is None:
+        source = own_source(chosen, str(settings.detector), settings, progress)
+    else:
+        source = foreign_source(chosen, whole, detections, rename or {}, seed, progress)
+    model = _assemble(source, describer, settings, progress)
+    added = whole.notes[len(dataset.notes) :]
+    return replace(model, summary=replace(model.summary, notes=(*added, *model.summary.notes)))
 
-    context, fused = None, [image.candidates for image in images]
+
+def _assemble(source: Source, describer: Gist | None, settings: Settings, progress: Progress) -> Model:
+    ready, candidates = source.ready, source.candidates
+    dataset = ready.dataset
+    images = [unaided(dataset.samples[i].labels, found, int(ready.groups[i])) for i, found in candidates.items()]
+    learned, cascade = Learned(None, None, images, [image.candidates for image in images], {}), None
     if ready.crops:
         verdict = "Context is left out: the images are tight crops, which have no scenes."
     elif len(images) < FEWEST_IMAGES:
@@ -80,49 +94,58 @@ def train(
     elif len({image.group for image in images}) < FEWEST_SCENES:
         verdict = "Context is left out: the held-out images show too few different scenes to vouch for it."
     else:
-        describer, gists = _fit_gist(gist, backbone, dataset, trained, progress)
-        scenes = Scenes(dataset, gists, ready.groups)
-        images = [image for fold in ready.folds for image in with_evidence(scenes, fold, candidates)]
-        context, fused = fit_context(describer, scenes, images), cross_checked(images)
-        verdict = _verdict(context)
-    notes = (*dataset.notes, *trained.notes, *crowding_notes(dataset))
-    summary = Summary(_scores(images, fused, seed), verdict, notes, dataset.skipped)
-    return Model(dataset.classes, trained.detector, calibration, context, summary)
+        gist, scenes = survey(describer, source, settings, progress)
+        seen = {i: _observation(scenes, source, i) for i in candidates}
+        if source.others:
+            scenes = replace(scenes, sightings=np.array([seen[i].sightings() for i in range(len(dataset))]))
+        learned = learn_context(gist, scenes, ready.folds, seen, settings, progress)
+        if settings.gist and settings.recipe != "paper" and isinstance(source.detector, Frugal):
+            work, shared = GISTS[settings.gist].work, learned.context is not None
+            cascade = fit_cascade(
+                scenes, candidates, source.detector.work, gist_work=work, gist_is_shared=shared, seed=settings.seed
+            )
+        verdict = _verdict(learned, settings)
+    if source.others and not learned.context:
+        verdict += " The scores are only calibrated, and keep their order."
+    if cascade:
+        verdict += f" The gist cascade makes detection about {cascade.speedup:.1f} times as fast."
+
+    calibration, stacker = unchanged(len(dataset.classes)), None
+    if images:
+        rehearsals = (
+            [unaided(labels, found, 0) for labels, found in source.trained.rehearsals] if source.trained else []
+        )
+        calibration = calibrate(tabulate(rehearsals or images), by_class=not source.others)
+        local = np.array([best_scores(image.candidates) for image in images])
+        stacker = fit_stacker(local, None, dataset.presence()[list(candidates)])
+    notes = (*dataset.notes, *source.notes, *crowding_notes(dataset))
+    summary = Summary(
+        _scores(learned.images, learned.fused, learned.gains, settings.seed), verdict, notes, dataset.skipped
+    )
+    return Model(
+        dataset.classes, source.detector, calibration, learned.context, summary, stacker, learned.outlook, cascade
+    )
 
 
-def _held_out_candidates(ready: Prepared, trained: Trained, progress: Progress) -> Mapping[int, Detections]:
-    blind = {
-        int(position): detector for fold, detector in zip(ready.folds, trained.blind, strict=True) for position in fold
-    }
-    found = in_parallel(lambda i: blind[i].detect(Frame(str(ready.dataset.samples[i].path))), blind)
-    return dict(zip(blind, reported(found, len(blind), "Trying the held-out images", progress), strict=True))
+def _observation(scenes: Scenes, source: Source, i: int) -> Observation:
+    sample = scenes.dataset.samples[i]
+    seen = Observation(sample.width, sample.height, scenes.gists[i], source.candidates[i], others=source.others.get(i))
+    return replace(seen, tokens=scenes.tokens[i]) if scenes.tokens else seen
 
 
-def _fit_gist(
-    kind: str, backbone: str | os.PathLike[str] | None, dataset: Dataset, trained: Trained, progress: Progress
-) -> tuple[Gist, Floats]:
-    """Return the gist as the model will hold it, and its values for each image."""
-    classical = GISTS[kind].classical
-    gist = trained.free_gists.get(kind) or make_gist(kind, {} if classical else {"backbone": backbone})
-    frames = (Frame(str(sample.path), trained.shared.get(i)) for i, sample in enumerate(dataset.samples))
-    rows = np.array(list(reported(in_parallel(gist.describe, frames), len(dataset), "Describing the scenes", progress)))
-    if not classical:
-        return gist, rows
-    reduced = fit_reduced(gist, rows)
-    return reduced, reduced.project(rows)
-
-
-def _scores(images: Sequence[HeldOut], fused: Sequence[Detections], seed: int) -> HeldOutScores | None:
+def _scores(
+    images: Sequence[HeldOut], fused: Sequence[Detections], gains: dict[str, float], seed: int
+) -> HeldOutScores | None:
     truths, alone = [image.labels for image in images], [image.candidates for image in images]
     if all(labels.ignored.all() for labels in truths):
         return None
     _, low, high = ap_gain(truths, alone, fused, seed)
-    return HeldOutScores(len(images), *mean_ap(truths, alone), *mean_ap(truths, fused), (low, high))
+    return HeldOutScores(len(images), *mean_ap(truths, alone), *mean_ap(truths, fused), (low, high), gains)
 
 
-def _verdict(context: Context | None) -> str:
-    if context is None:
+def _verdict(learned: Learned, settings: Settings) -> str:
+    if learned.context is None:
         return "Context is left out: it did not help on the held-out images."
-    used = ", ".join(EXPERTS[name].about for name in context.experts)
-    unused = ", ".join(part.about for name, part in EXPERTS.items() if name not in context.experts)
+    used = "; ".join(EXPERTS[name].about for name in learned.context.experts)
+    unused = "; ".join(EXPERTS[name].about for name in settings.experts if name not in learned.context.experts)
     return f"Context in use: {used}." + (f" Left out, as it did not help: {unused}." if unused else "")

@@ -33,8 +33,11 @@ class Prepared:
     crops: bool
 
 
-def prepare(dataset: Dataset, seed: int, progress: Progress) -> Prepared:
-    """Decode every image once. Whatever is left out is named in the set's `skipped` or `notes`."""
+def prepare(dataset: Dataset, seed: int, progress: Progress, every_fold: bool = False) -> Prepared:
+    """Decode every image once. Whatever is left out is named in the set's `skipped` or `notes`.
+
+    Folds are dear when a detector is trained for each, so only a few are held out unless `every_fold` is set.
+    """
     samples, thumbnails, skipped, emptied = [], [], [*dataset.skipped, *dataset.missing()], []
     present = sorted((sample for sample in dataset.samples if sample.path), key=lambda sample: natural_key(sample.name))
     results = reported(in_parallel(_check, present), len(present), "Checking the images", progress)
@@ -61,7 +64,8 @@ def prepare(dataset: Dataset, seed: int, progress: Progress) -> Prepared:
     notes = tuple(counted(what, names) for what, names in findings.items() if names)
     usable = replace(usable, notes=notes).with_classes([name for name, count in counts.items() if count])
     groups = group_alike(np.array(thumbnails), [_origin(sample.name) for sample in samples], usable.presence())
-    return Prepared(usable, groups, _folds(usable, groups, seed), _is_crops(usable))
+    folds = _dealt(usable, groups, _MOST_FOLDS, seed) if every_fold else _folds(usable, groups, seed)
+    return Prepared(usable, groups, folds, _is_crops(usable))
 
 
 def _check(sample: Sample) -> tuple[Sample, Floats] | str:
@@ -79,15 +83,19 @@ def _origin(name: str) -> str:
     return re.sub(r"\.rf\.[0-9a-f]{32}", "", name)
 
 
+def _dealt(dataset: Dataset, groups: Ints, count: int, seed: int) -> list[Ints]:
+    fold_of = deal(groups, dataset.presence(), count, np.random.default_rng(seed))
+    return [np.flatnonzero(fold_of == number) for number in np.unique(fold_of)]
+
+
 def _folds(dataset: Dataset, groups: Ints, seed: int) -> list[Ints]:
     """Hold out a fifth of a large set. A small one gives up to a third, and several in turn if one is too few."""
     count = int(np.clip(len(dataset) // (FEWEST_IMAGES + 2), _FEWEST_FOLDS, _MOST_FOLDS))
-    fold_of = deal(groups, dataset.presence(), count, np.random.default_rng(seed))
     boxes = np.array([(~sample.labels.ignored).sum() for sample in dataset.samples])
     folds: list[Ints] = []
-    for fold in (np.flatnonzero(fold_of == number) for number in range(count)):
+    for fold in _dealt(dataset, groups, count, seed):
         lacking = sum(map(len, folds)) < FEWEST_IMAGES or not any(boxes[earlier].any() for earlier in folds)
-        if lacking and len(fold) and boxes[fold].sum() < boxes.sum():
+        if lacking and boxes[fold].sum() < boxes.sum():
             folds.append(fold)
     return folds
 
@@ -96,5 +104,7 @@ def _is_crops(dataset: Dataset) -> bool:
     """Nearly all boxes fill their image, or sit in its middle with the same margin."""
     xyxy = np.vstack([sample.labels.xyxy / ([sample.width, sample.height] * 2) for sample in dataset.samples])
     cover, usual = areas(xyxy), np.median(areas(xyxy))
-    framed = (np.abs(centres(xyxy) - 0.5) < _OFF_CENTRE).all(axis=1) & (np.abs(np.log(cover / usual)) < np.log(_SIZE_SPREAD))
+    framed = (np.abs(centres(xyxy) - 0.5) < _OFF_CENTRE).all(axis=1) & (
+        np.abs(np.log(cover / usual)) < np.log(_SIZE_SPREAD)
+    )
     return bool(np.mean((cover > _CROP_COVER) | (framed & (usual > _LOOSE_COVER))) > _CROP_SHARE)

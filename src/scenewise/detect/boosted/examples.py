@@ -64,7 +64,10 @@ def windows_in(
     tell searched windows from cut ones. With no view, the first are random windows with no object at all.
     """
     pyramid, unit, labels = scene()
-    parts, plain = tiles(pyramid.width, pyramid.height, tuple(shape for shape, _, _ in wanted), unit), labels[~labels.ignored]
+    parts, plain = (
+        tiles(pyramid.width, pyramid.height, tuple(shape for shape, _, _ in wanted), unit),
+        labels[~labels.ignored],
+    )
 
     def maps_of(tile: Tile) -> Floats:
         return wanted[0][1].maps(tile.planes(pyramid))
@@ -77,7 +80,10 @@ def windows_in(
             shape, _, view = wanted[i]
             cells, ranks = view.peaks(tile, maps, i) if view else _random_windows(span, most, rng)
             if len(ranks):
-                xyxy, rows = tile.boxes(shape, cells), np.column_stack([ranks, np.full(len(ranks), number), cells.round()])
+                xyxy, rows = (
+                    tile.boxes(shape, cells),
+                    np.column_stack([ranks, np.full(len(ranks), number), cells.round()]),
+                )
                 near = overlaps(xyxy, labels, shape.class_id if view else None)
                 picks[2 * i].append(rows[near < _NEAR])
                 if view and near.max() > _ON:

@@ -10,7 +10,7 @@ from scenewise.arrays import Floats
 from scenewise.dataset import Dataset
 from scenewise.detect.boosted.cascade import Features, fit_floors
 from scenewise.detect.boosted.detector import View
-from scenewise.detect.boosted.examples import cut_object, windows_in, values_of
+from scenewise.detect.boosted.examples import cut_object, values_of, windows_in
 from scenewise.detect.boosted.recipes import Schedule
 from scenewise.detect.boosted.scenes import Scene, Scenery
 from scenewise.detect.boosted.search import Shape

@@ -36,7 +36,9 @@ class Scenery:
             return [partial(_decoded, self._samples[position]) for position in order]
         crops, each = [self._crops[position] for position in order if position in self._crops], _IN_A_MOSAIC
         return [
-            partial(_mosaic, crops[i : i + each], rng.random((each, 2)) < 0.5, self._unit / 2 ** rng.uniform(0, _MOST_ZOOM))
+            partial(
+                _mosaic, crops[i : i + each], rng.random((each, 2)) < 0.5, self._unit / 2 ** rng.uniform(0, _MOST_ZOOM)
+            )
             for i in range(0, len(crops), each)
         ]
 

@@ -1,0 +1,36 @@
+"""`scenewise rescore`."""
+
+from pathlib import Path
+
+from scenewise.batch import rescore_images
+from scenewise.cli.terminal import progress_bars, status_after, tell
+from scenewise.errors import InputError
+from scenewise.io.inputs import Inputs
+from scenewise.io.names import examples
+from scenewise.io.output import check_outputs
+from scenewise.io.scores import open_scores
+from scenewise.model import load
+
+
+def run(model_path: Path, predictions: Path, inputs: Inputs | None, output: str) -> int:
+    read = [*inputs.sources, *(path for _, path in inputs.files)] if inputs else []
+    check_outputs([output], [model_path, predictions, *read])
+    model = load(model_path)
+    foreign = model.foreign()
+    file = open_scores(predictions, inputs, foreign.category_names)
+    needs_images = model.context and (model.context.gist or not all(one.width and one.height for one in file.images))
+    if inputs is None and needs_images and file.images:
+        raise InputError("this model needs the images too; name them with --images")
+    labelled = foreign.labelled(file.classes) >= 0
+    if file.images and not labelled.any():
+        raise InputError(
+            f"no class is shared: {predictions} has {examples(file.classes)}, and the model {examples(model.classes)}"
+        )
+    tell(file.notes, "note: ")
+    skipped: list[str] = []
+    with progress_bars() as progress:
+        file.write(output, list(rescore_images(model, file.images, skipped, progress)))
+    total, changed = len(file.results.scores), sum(labelled[one.detections.class_ids].sum() for one in file.images)
+    rest = f"; {total - changed} boxes of other classes are unchanged" if changed < total else ""
+    tell([f"Wrote {output}, with new scores for {changed} boxes in {len(file.images)} images{rest}."])
+    return status_after(skipped)

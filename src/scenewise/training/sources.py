@@ -1,0 +1,119 @@
+"""Where the candidates come from that context learns on: a detector that we train, or another tool's detections."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from scenewise.dataset import Dataset
+from scenewise.detect.base import Detector, Job, Trained
+from scenewise.detect.foreign import Foreign
+from scenewise.detections import Detections
+from scenewise.errors import InputError
+from scenewise.features.frame import Frame
+from scenewise.io.join import pair_classes
+from scenewise.io.names import counted
+from scenewise.io.predictions import read_predictions
+from scenewise.io.results import check_scores
+from scenewise.metrics.evaluation import mean_ap
+from scenewise.parallel import in_parallel
+from scenewise.parts import DETECTORS
+from scenewise.progress import Progress, reported
+from scenewise.training.preparation import Prepared, prepare
+from scenewise.training.settings import Settings
+
+GivenDetections: TypeAlias = str | os.PathLike[str] | Sequence[Detections]
+
+_TOO_GOOD = (0.8, 0.95)  # AP and AP50 that detectors seldom reach on images that are new to them
+_THRESHOLDED = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The `candidates` in each held-out image by position, and the boxes of `others`, classes that nobody labelled."""
+
+    ready: Prepared
+    detector: Detector | Foreign
+    candidates: Mapping[int, Detections]
+    notes: tuple[str, ...]
+    others: Mapping[int, Detections] = field(default_factory=dict)
+    trained: Trained | None = None
+
+
+def own_source(dataset: Dataset, kind: str, settings: Settings, progress: Progress) -> Source:
+    ready = prepare(dataset, settings.seed, progress)
+    job = Job(
+        ready.dataset,
+        ready.folds,
+        ready.crops,
+        settings.effort,
+        settings.seed,
+        settings.backbone,
+        progress,
+        settings.recipe,
+    )
+    trained: Trained = DETECTORS[kind].load()(job)
+    blind = {int(i): detector for fold, detector in zip(ready.folds, trained.blind, strict=True) for i in fold}
+    found = in_parallel(lambda i: blind[i].detect(Frame(str(ready.dataset.samples[i].path))), blind)
+    candidates = dict(zip(blind, reported(found, len(blind), "Trying the held-out images", progress), strict=True))
+    return Source(ready, trained.detector, candidates, trained.notes, trained=trained)
+
+
+def foreign_source(
+    dataset: Dataset, whole: Dataset, given: GivenDetections, rename: Mapping[str, str], seed: int, progress: Progress
+) -> Source:
+    """`dataset` is `whole` with only the classes to learn. The tool saw none of the images, so all are held out."""
+    found, category_names, notes = _read(whole, given)
+    names = tuple(dict.fromkeys(name for one in found.values() for name in one.classes))
+    paired, _ = pair_classes(names, whole.classes, rename)
+    rename = {name: whole.classes[k] for name, k in zip(names, paired, strict=True) if k >= 0}
+    samples = tuple(sample for sample in dataset.samples if sample.name in found)
+    ready = prepare(replace(dataset, samples=samples), seed, progress, every_fold=True)
+    classes = ready.dataset.classes
+    class_ids, advice = pair_classes(names, classes, {name: ours for name, ours in rename.items() if ours in classes})
+    foreign = Foreign(classes, names, class_ids, category_names)
+    _, candidates, others = zip(*(foreign.split(found[sample.name]) for sample in ready.dataset.samples), strict=True)
+    if not any(map(len, candidates)):
+        raise InputError("the detections have no box of a labelled class, so there is nothing to learn from")
+    notes += [*advice, *_doubts(ready.dataset, candidates)]
+    return Source(ready, foreign, dict(enumerate(candidates)), tuple(notes), dict(enumerate(others)))
+
+
+def _read(dataset: Dataset, given: GivenDetections) -> tuple[dict[str, Detections], dict[str, str], list[str]]:
+    """Return the detections by image name, the class names by category id, and notes."""
+    names = [sample.name for sample in dataset.samples]
+    if len(set(names)) < len(names):
+        raise InputError("two labelled images have the same name, so their detections cannot be told apart")
+    if isinstance(given, str | os.PathLike):
+        joined = read_predictions(given, dataset, keep_unknown=True)
+        found = {name: one for name, one, listed in zip(names, joined.detections, joined.listed, strict=True) if listed}
+        unlisted = [name for name in names if name not in found]
+        notes = [note for note in joined.notes if "absent from the predictions" not in note]
+        notes += [counted("labelled images that the detections do not list, left out", unlisted)] if unlisted else []
+        return found, dict(joined.category_names), notes
+    if len(given) != len(names) or not all(isinstance(one, Detections) for one in given):
+        raise InputError(
+            f"the detections must be a file, or a scenewise.Detections for each of the {len(names)} images"
+        )
+    for one in given:
+        check_scores(one.scores)
+    return dict(zip(names, given, strict=True)), {}, []
+
+
+def _doubts(dataset: Dataset, candidates: Sequence[Detections]) -> list[str]:
+    notes, named = [], np.unique(np.concatenate([found.class_ids for found in candidates]))
+    truths = [sample.labels[np.isin(sample.labels.class_ids, named)] for sample in dataset.samples]
+    ap, ap50 = mean_ap(truths, candidates)
+    if ap >= _TOO_GOOD[0] or ap50 >= _TOO_GOOD[1]:
+        notes.append(
+            f"the detections look as if the detector had been trained on these same images (AP {100 * ap:.0f}, AP50 "
+            f"{100 * ap50:.0f}). If so, the model trusts it too much: learn from images that it has not seen"
+        )
+    if (lowest := min(found.scores.min() for found in candidates if len(found))) > _THRESHOLDED:
+        notes.append(
+            f"the detections look thresholded (no score is under {lowest:.2f}). Context can also raise weak boxes, so "
+            "give it those too, here and when rescoring"
+        )
+    return notes
