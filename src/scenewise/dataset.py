@@ -68,7 +68,8 @@ class Sample:
     `name` is its path relative to the set's image folder, with forward slashes. `path` is None where the labels
     came without the image, which is enough to score predictions. `width` and `height` are the upright image's,
     and 0 where nothing tells them. `id` is the label file's own key for the image, if it has one. `scene`
-    names its kind of place, such as "street", where that is known.
+    names its kind of place, such as "street", where that is known. A frame of a sequence has its `clip`'s name,
+    and its `frame` number there, from 1.
     """
 
     name: str
@@ -78,6 +79,8 @@ class Sample:
     labels: Labels
     id: int | str | None = None
     scene: str | None = None
+    clip: str | None = None
+    frame: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

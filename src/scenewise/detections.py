@@ -59,6 +59,19 @@ def best_scores(detections: Detections) -> Floats:
     return best
 
 
+NEIGHBOURS = 4
+"""How many frames on each side give evidence. Live use has only those before, and takes twice as many."""
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """Where a frame stands: its `camera`, and the detector's own boxes in the frames around it, nearest first."""
+
+    camera: str = ""
+    before: tuple[Detections, ...] = ()
+    after: tuple[Detections, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class ImageResult:
     """The detections in one image, whose `name` is its path relative to the input folder, with forward slashes.

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from scenewise.arrays import Pixels
+from scenewise.detections import Moment
 from scenewise.io.images import load_image
 
 ImageSource: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any]
@@ -17,13 +18,14 @@ Shared: TypeAlias = dict[Hashable, Any]
 class Frame:
     """An image that is decoded when first needed. A detector leaves in `shared` what a gist would compute again.
 
-    If its `size` is given, work that needs only that never opens it.
+    If its `size` is given, work that needs only that never opens it. Whoever knows its `moment` sets that.
     """
 
     def __init__(self, source: ImageSource, shared: Shared | None = None, size: tuple[int, int] | None = None) -> None:
         self.shared: Shared = {} if shared is None else shared
         self._source, self._size = source, size
         self._pixels: Pixels | None = None
+        self.moment = Moment()
 
     @property
     def pixels(self) -> Pixels:
