@@ -51,6 +51,11 @@ class Model:
         """Each class's learned threshold: the score with the best held-out F1."""
         return dict(zip(self.classes, (self.context or self).calibration.thresholds.tolist(), strict=True))
 
+    @property
+    def reads_moments(self) -> bool:
+        """Whether its context looks at the camera, or at the frames around an image."""
+        return bool(self.context and {"persistence", "camera"} & self.context.experts.keys())
+
     def detect(
         self, image: ImageSource, *, min_score: float | None = None, context: bool = True, cascade: bool = True
     ) -> Detections:

@@ -5,12 +5,18 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORKER = "scenewise-worker"
+_lock = threading.RLock()
+_limits: list[Any] = []  # a stack, so that whichever pool ends last restores the first setting
 _MOST_WORKERS = 8  # each holds a decoded image and a network's activations
 
 
@@ -33,12 +39,30 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> It
     """Yield `function(item)` in order, working only a few items ahead, so that memory stays flat."""
     pool = ThreadPoolExecutor(workers(), _WORKER)
     pending: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * workers():
+    with _lean_blas():
+        try:
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > 2 * workers():
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _lean_blas() -> Iterator[None]:
+    """Keep NumPy's matrix products on their caller's thread while any pool runs: its own threads would only spin."""
+    with _lock:
+        _limits.append(_libraries().limit(limits=1, user_api="blas"))
+    try:
+        yield
     finally:
-        pool.shutdown(cancel_futures=True)
+        with _lock:
+            _limits.pop().restore_original_limits()
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()

@@ -42,13 +42,13 @@ class Backbone:
 
     def tokens(self, frame: Frame) -> Ints:
         """Return the last block's patch tokens for the whole image, rounded to bytes."""
-        if (self, PATCH) not in frame.shared:
+        if (key := (self.network.graph, self.sampling.whole, "tokens")) not in frame.shared:
             whole = self.sampling.levels(frame.width, frame.height)[0][0]
             tokens, summary = self.encode(whole.cut(Image.fromarray(frame.pixels)))
             last = tokens[..., -tokens.shape[2] // TAPS :]
-            frame.shared[self, PATCH] = np.rint(last * _STEPS).clip(-127, 127).astype(np.int8)
+            frame.shared[key] = np.rint(last * _STEPS).clip(-127, 127).astype(np.int8)
             self.share(frame.shared, summary)
-        rounded: Ints = frame.shared[self, PATCH]
+        rounded: Ints = frame.shared[key]
         return rounded
 
 

@@ -1,6 +1,7 @@
 """What a gist is: one short vector for a whole image."""
 
-from typing import Protocol, runtime_checkable
+from collections.abc import Hashable
+from typing import Protocol, cast, runtime_checkable
 
 from scenewise.arrays import Floats, Ints
 from scenewise.features.frame import Frame
@@ -23,7 +24,8 @@ class GridGist(Gist, Protocol):
 
 def gist_of(gist: Gist, frame: Frame) -> Floats:
     """Return `gist.describe`, computed once for all the parts that read it."""
-    if id(gist) not in frame.shared:
-        frame.shared[id(gist)] = gist.describe(frame)
-    values: Floats = frame.shared[id(gist)]
+    key = cast(Hashable, gist)  # frozen dataclasses are
+    if key not in frame.shared:
+        frame.shared[key] = gist.describe(frame)
+    values: Floats = frame.shared[key]
     return values

@@ -39,6 +39,7 @@ def train(
     experts: Sequence[str] | None = None,
     fusion: str | None = None,
     scenes: str | os.PathLike[str] | None = None,
+    fixed_camera: bool = False,
     classes: Sequence[str] | None = None,
     effort: Effort = "normal",
     recipe: Recipe = "default",
