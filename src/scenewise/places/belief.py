@@ -1,0 +1,25 @@
+"""What a place model believes about one image or frame."""
+
+from dataclasses import dataclass
+
+from scenewise.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """`probabilities` are over the model's `labels`, given that the place is one of them, and `label` is the best.
+
+    `unknown` is the probability that the place is none of them. `category_probabilities` are over the model's
+    `categories`, and hold for an unknown place too. They and `category` are None if the model has no categories.
+    """
+
+    label: str
+    probabilities: Floats
+    unknown: float
+    category: str | None = None
+    category_probabilities: Floats | None = None
+
+    @property
+    def probability(self) -> float:
+        """The probability of `label`, among the known places."""
+        return float(self.probabilities.max())
