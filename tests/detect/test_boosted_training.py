@@ -200,3 +200,16 @@ def test_uiuc_cars(shared_data, family, least):
     for name, bar in zip(("single", "multi"), least, strict=True):
         test = sw.read_dataset(shared_data / f"uiuc-cars/test_{name}.json")
         assert sw.evaluate(test, model, protocol="uiuc").recall_at_eer > bar
+
+
+def test_detect_writes_presence_and_draws_the_prior(model, sets, tmp_path):
+    model.save(tmp_path / "m")
+    Image.new("L", (176, 96), 128).save(tmp_path / "=empty.png")
+    images = [sets[1].samples[0].path, tmp_path / "=empty.png"]
+    options = ["-o", tmp_path / "o.json", "--presence", tmp_path / "p.csv", "--draw", tmp_path / "d", "--prior"]
+    subprocess.run([sys.executable, "-m", "scenewise", "detect", tmp_path / "m", *images, *options], check=True)
+    header, full, empty = (line.split(",") for line in (tmp_path / "p.csv").read_text().splitlines())
+    assert header == ["file", "ring", "cross"] and empty[0] == "./=empty.png"
+    np.testing.assert_allclose(np.array(full[1:], float), list(model.presence(images[0]).values()), atol=1e-6)
+    assert (np.array(full[1:], float) > np.array(empty[1:], float) + 0.3).all()
+    assert Image.open(tmp_path / "d" / images[0].name).width > 2 * 176
