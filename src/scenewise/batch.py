@@ -1,15 +1,18 @@
-"""Running a model or a gist over many images, with every core busy. One bad file costs only itself."""
+"""Running a model or a gist over many images and frames, with every core busy. One bad file costs only itself."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from scenewise.arrays import Floats, Pixels
-from scenewise.detections import ImageResult
+from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
 from scenewise.features.gist import Gist
+from scenewise.io.clips import FrameResult, Item, in_clip_order, with_moments
 from scenewise.io.images import image_size, load_image
+from scenewise.io.video import VideoFrame, streamed
 from scenewise.parallel import in_parallel, workers
 from scenewise.progress import Progress, reported, silent
 
@@ -20,92 +23,135 @@ if TYPE_CHECKING:  # a gist needs nothing that a model imports
 Result = TypeVar("Result")
 
 
+class _Proposal(NamedTuple):
+    item: Item
+    frame: Frame
+    candidates: Detections
+
+
+def each_image(
+    work: Callable[[Item, Pixels], Result],
+    items: Sequence[Item],
+    skipped: list[str],
+    stage: str,
+    progress: Progress = silent,
+) -> Iterator[tuple[Item, Result | None]]:
+    """Yield each item, with its `seconds` if it is a video's frame, and what `work` makes of it, in order.
+
+    One that cannot be read gets None, and a message in `skipped`; the lost frames of a video share one.
+    """
+
+    def run(job: tuple[Item, VideoFrame | InputError | None]) -> tuple[Item, Result | InputError]:
+        item, decoded = job
+        if isinstance(decoded, InputError):
+            return item, decoded
+        try:
+            pixels = decoded.pixels if decoded else load_image(item.path)
+        except InputError as error:
+            return item, error
+        item = replace(item, seconds=decoded.seconds) if decoded else item
+        return item, work(item, pixels)
+
+    jobs = zip(items, streamed(item.path for item in items), strict=True)
+    outcomes = map(run, jobs) if len(items) < workers() else in_parallel(run, jobs)
+    for item, outcome in reported(outcomes, len(items), stage, progress):
+        if isinstance(outcome, InputError):
+            _note(skipped, str(outcome))
+            yield item, None
+        else:
+            yield item, outcome
+
+
+def describe_files(
+    gist: Gist, items: Sequence[Item], skipped: list[str], progress: Progress = silent
+) -> Iterator[tuple[Item, Floats | None]]:
+    """Yield each item and its gist, as `each_image` does. `io.clips.as_items` makes items of named files."""
+    return each_image(lambda _, pixels: gist.describe(Frame(pixels)), items, skipped, "Describing", progress)
+
+
 def detect_files(
     model: "Model",
-    files: Sequence[tuple[str, Path]],
+    items: Sequence[Item],
     skipped: list[str],
     *,
     min_score: float | None = None,
     context: bool = True,
     cascade: bool = True,
     presence: bool = False,
-    show: Callable[[ImageResult, Frame], None] | None = None,
+    show: Callable[[FrameResult, Frame], None] | None = None,
     progress: Progress = silent,
-) -> Iterator[ImageResult]:
-    """Yield the result for each named file, in order, and add a message to `skipped` for each that cannot be read.
+) -> Iterator[FrameResult]:
+    """Yield the result for each item, and add a message to `skipped` for each that cannot be read.
 
-    `show` is called with each result while its image is still at hand, from any thread.
+    They keep their order, unless the model reads neighbouring frames: then they come clip by clip. `show` is called
+    with each result while its image is still at hand, from any thread.
     """
     model.own()
 
-    def detect(name: str, pixels: Pixels) -> ImageResult:
+    def propose(item: Item, pixels: Pixels) -> _Proposal:
         frame = Frame(pixels)
-        candidates = model.propose(frame, context and cascade)
+        return _Proposal(item, frame, model.propose(frame, context and cascade))
+
+    def decide(proposal: _Proposal) -> FrameResult:
+        item, frame, candidates = proposal
         present = model.presence_in(frame, candidates, context) if presence else None
-        result = ImageResult(
-            name, frame.width, frame.height, model.decide(frame, candidates, min_score, context), present
-        )
+        found = model.decide(frame, candidates, min_score, context)
+        result = FrameResult(item.name, frame.width, frame.height, found, present, item=item)
         if show:
             show(result, frame)
         return result
 
-    return (result for result in _each_file(detect, files, skipped, "Detecting", progress) if result is not None)
+    if context and model.reads_moments:
+        proposals = each_image(propose, in_clip_order(items), skipped, "Detecting", progress)
+        return in_parallel(decide, _in_context(proposal for _, proposal in proposals if proposal))
+    results = each_image(lambda item, pixels: decide(propose(item, pixels)), items, skipped, "Detecting", progress)
+    return (result for _, result in results if result)
 
 
 def rescore_images(
     model: "Model", images: Sequence["ScoredImage"], skipped: list[str], progress: Progress = silent
 ) -> Iterator[Floats]:
     """Yield each image's new scores, in order. One that cannot be used gets no context, and a message in `skipped`."""
+    needs_pixels = bool(model.context and model.context.gist)
 
-    def rescore(image: "ScoredImage") -> tuple[Floats, str]:
+    def rescore(job: tuple["ScoredImage", VideoFrame | InputError | None]) -> tuple[Floats, str]:
+        image, decoded = job
         stated, fault = (image.width, image.height), ""
         frame = Frame(image.path or "", size=stated if all(stated) else None)
         try:
-            if model.context and (model.context.gist or not all(stated)):
-                if image.path is None:
-                    raise InputError(f"{image.name}: the image is not among the inputs")
-                size = image_size(image.path)
-                if all(stated) and stated != size:
-                    raise InputError(
-                        f"{image.path} is {size[0]} x {size[1]}, but its boxes are for {stated[0]} x {stated[1]}"
-                    )
-                frame = Frame(image.path, size=size)
+            if isinstance(decoded, InputError):
+                raise InputError(str(decoded))
+            if model.context and (needs_pixels or not all(stated)):
+                frame = _checked_frame(image.name, image.path, decoded, stated)
+            if model.reads_moments:
+                frame.moment = image.moment
             return model.rescore_in(frame, image.detections, True).scores, fault
         except InputError as error:
             fault = f"{error}; its scores are calibrated, with no context"
         return model.rescore_in(frame, image.detections, False).scores, fault
 
-    for scores, fault in reported(in_parallel(rescore, images), len(images), "Rescoring", progress):
-        skipped += [fault] if fault else []
+    jobs = zip(images, streamed(image.path if needs_pixels else None for image in images), strict=True)
+    for scores, fault in reported(in_parallel(rescore, jobs), len(images), "Rescoring", progress):
+        if fault:
+            _note(skipped, fault)
         yield scores
 
 
-def describe_files(
-    gist: Gist, files: Sequence[tuple[str, Path]], skipped: list[str], progress: Progress = silent
-) -> Iterator[tuple[str, Floats | None]]:
-    """Yield each file's name and gist, in order. One that cannot be read gets None, and a message in `skipped`."""
-    gists = _each_file(lambda _, pixels: gist.describe(Frame(pixels)), files, skipped, "Describing", progress)
-    return zip((name for name, _ in files), gists, strict=True)
+def _in_context(proposals: Iterable[_Proposal]) -> Iterator[_Proposal]:
+    for proposal, moment in with_moments(proposals, lambda one: (one.item.source, one.item.name, one.candidates)):
+        proposal.frame.moment = moment
+        yield proposal
 
 
-def _each_file(
-    work: Callable[[str, Pixels], Result],
-    files: Sequence[tuple[str, Path]],
-    skipped: list[str],
-    stage: str,
-    progress: Progress,
-) -> Iterator[Result | None]:
-    def run(file: tuple[str, Path]) -> Result | str:
-        try:
-            pixels = load_image(file[1])
-        except InputError as error:
-            return str(error)
-        return work(file[0], pixels)
+def _checked_frame(name: str, path: Path | None, decoded: VideoFrame | None, stated: tuple[int, int]) -> Frame:
+    if path is None:
+        raise InputError(f"{name}: the image is not among the inputs")
+    frame = Frame(decoded.pixels) if decoded else Frame(path, size=image_size(path))
+    if all(stated) and stated != (frame.width, frame.height):
+        raise InputError(f"{path} is {frame.width} x {frame.height}, but its boxes are for {stated[0]} x {stated[1]}")
+    return frame
 
-    outcomes = map(run, files) if len(files) < workers() else in_parallel(run, files)
-    for outcome in reported(outcomes, len(files), stage, progress):
-        if isinstance(outcome, str):
-            skipped.append(outcome)
-            yield None
-        else:
-            yield outcome
+
+def _note(skipped: list[str], message: str) -> None:
+    if message not in skipped[-1:]:
+        skipped.append(message)

@@ -10,6 +10,7 @@ from scenewise.dataset import Dataset
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.io.archive import is_archive
+from scenewise.io.clips import items_of
 from scenewise.io.join import classes_by_name
 from scenewise.io.names import counted, examples
 from scenewise.io.predictions import read_predictions
@@ -73,9 +74,8 @@ def _detect(
 
     model = source if isinstance(source, Model) else load(str(source))
     _joined_classes(model.classes, dataset)
-    files = [(sample.name, sample.path) for sample in dataset.samples if sample.path]
-    skipped = [*dataset.skipped, *dataset.missing()]
-    results = detect_files(model, files, skipped, min_score=0, context=context, cascade=cascade, progress=progress)
+    items, skipped = items_of(dataset.samples), [*dataset.skipped, *dataset.missing()]
+    results = detect_files(model, items, skipped, min_score=0, context=context, cascade=cascade, progress=progress)
     found = {result.name: result.detections for result in results}
     if not found:
         raise InputError(f"no image can be read (--images says where they are): {skipped[0]}")

@@ -1,23 +1,26 @@
 """`scenewise detect`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Generator, Iterable, Mapping, MutableMapping
+from contextlib import closing
+from itertools import chain, groupby
 from pathlib import Path, PurePath
 
 import numpy as np
+from PIL import Image
 
 from scenewise.arrays import Floats
 from scenewise.batch import detect_files
 from scenewise.cli.terminal import progress_bars, status_after, tell
-from scenewise.detections import ImageResult
 from scenewise.draw import draw
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
 from scenewise.features.gist import gist_of
-from scenewise.io.drawings import is_drawing, save_drawing
-from scenewise.io.folders import absolute
+from scenewise.io import mot_results
+from scenewise.io.clips import FrameResult, Item, in_clip_order
+from scenewise.io.drawings import drawn_video, save_drawing
 from scenewise.io.inputs import Inputs
+from scenewise.io.names import examples
 from scenewise.io.output import check_outputs
 from scenewise.io.predictions import write_predictions
 from scenewise.io.vectors import write_table
@@ -36,29 +39,36 @@ def run(
     drawings: Path | None = None,
     prior: bool = False,
     presence: str | None = None,
+    as_mot: bool = False,
 ) -> int:
-    if drawings:
-        inputs = _without_drawings(inputs, drawings)
-    pictures = _picture_paths([name for name, _ in inputs.files], drawings) if drawings else {}
-    outputs: list[str | Path] = [output, *([presence] if presence else []), *pictures.values()]
-    check_outputs(outputs, [model_path, *inputs.sources, *(path for _, path in inputs.files)])
+    targets = {item.video or item.path: _drawing_path(item, drawings) for item in inputs.items} if drawings else {}
+    outputs: list[str | Path] = [output, *([presence] if presence else []), *targets.values()]
+    check_outputs(outputs, [model_path, *inputs.originals()])
+    if as_mot and len(clips := dict.fromkeys(item.source for item in inputs.items)) > 1:
+        raise InputError(f"a MOT file holds one video or folder, not {len(clips)} ({examples(clips)})")
     model = load(model_path)
     if prior and not drawings:
         raise InputError("--prior changes the drawings, so it needs --draw")
     if prior and not model.outlook:
         raise InputError(f"{model_path} has no prior to draw: that takes a gist, and 30 held-out scenes in training")
+    if as_mot and len(model.classes) > 1:
+        tell([f"a MOT file names no classes, so {examples(model.classes)} cannot be told apart in it"], "note: ")
     skipped = list(inputs.skipped)
     counts: Counter[str] = Counter()
     present: list[tuple[str, Floats]] = []
+    unfilmed: dict[str, Image.Image] = {}
 
-    def show(result: ImageResult, frame: Frame) -> None:
+    def show(result: FrameResult, frame: Frame) -> None:
         picture = draw(frame.pixels, result.detections)
         if prior and model.outlook and result.presence is not None:
             likeliest, gist = np.argsort(-result.presence).tolist(), gist_of(model.outlook.gist, frame)
             picture = shade_by_prior(np.asarray(picture), model.outlook.prior, gist, likeliest, model.classes)
-        save_drawing(picture, pictures[result.name])
+        if result.item.video:
+            unfilmed[result.name] = picture
+        else:
+            save_drawing(picture, targets[result.item.path])
 
-    def tallied(results: Iterable[ImageResult]) -> Iterator[ImageResult]:
+    def tallied(results: Iterable[FrameResult]) -> Iterable[FrameResult]:
         for result in results:
             counts.update(images=1, boxes=len(result.detections))
             if result.presence is not None:
@@ -70,7 +80,7 @@ def run(
     with progress_bars() as progress:
         results = detect_files(
             model,
-            inputs.files,
+            in_clip_order(inputs.items) if as_mot or any(item.video for item in inputs.items) else inputs.items,
             skipped,
             min_score=min_score,
             context=context,
@@ -79,7 +89,11 @@ def run(
             show=show if drawings else None,
             progress=progress,
         )
-        write_predictions(output, model.classes, tallied(results))
+        with closing(_filmed(results, unfilmed, targets)) as filmed:
+            if as_mot:
+                mot_results.write(output, tallied(filmed))
+            else:
+                write_predictions(output, model.classes, tallied(filmed))
     if presence:
         write_table(presence, model.classes, present)
     drawn = f", and drew them in {drawings}" if drawings else ""
@@ -87,18 +101,23 @@ def run(
     return status_after(skipped)
 
 
-def _without_drawings(inputs: Inputs, folder: Path) -> Inputs:
-    """Leave out an earlier run's pictures, which are among the inputs when `folder` lies inside an input folder."""
-    inside = absolute(folder)
-    files = tuple(file for file in inputs.files if not (file[1].is_relative_to(inside) and is_drawing(file[1])))
-    return replace(inputs, files=files) if files else inputs
+def _filmed(
+    results: Iterable[FrameResult], pictures: MutableMapping[str, Image.Image], targets: Mapping[Path, Path]
+) -> Generator[FrameResult, None, None]:
+    """Pass the results on, and move the pictures of each video's frames into a video, now that they are in order."""
+    for video, own in groupby(results, lambda result: result.item.video):
+        if video is None or video not in targets:
+            yield from own
+            continue
+        first = next(own)
+        with drawn_video(targets[video], pictures[first.name].size) as add:
+            for result in chain([first], own):
+                add(pictures.pop(result.name), result.item.seconds or 0)
+                yield result
 
 
-def _picture_paths(names: Sequence[str], folder: Path) -> dict[str, Path]:
-    """Return where to draw each image: under its own name, and inside the folder whatever a label file called it."""
-    paths = {}
-    for name in names:
-        parts = [part for part in PurePath(name).parts[bool(PurePath(name).anchor) :] if part != ".."]
-        path = folder.joinpath(*parts)
-        paths[name] = path if path.suffix.lower() in (".jpg", ".jpeg", ".png") else path.with_name(f"{path.name}.jpg")
-    return paths
+def _drawing_path(item: Item, folder: Path) -> Path:
+    """Return where to draw an image or a video: under its own name, and inside the folder whatever that name is."""
+    name, suffixes = (item.clip, (".mp4",)) if item.video else (item.name, (".jpg", ".jpeg", ".png"))
+    path = folder.joinpath(*(part for part in PurePath(name).parts[bool(PurePath(name).anchor) :] if part != ".."))
+    return path if path.suffix.lower() in suffixes else path.with_name(path.name + suffixes[0])

@@ -7,10 +7,12 @@ from typing import Any
 
 from PIL import Image
 
+from scenewise.arrays import Floats
 from scenewise.batch import describe_files
 from scenewise.cli.terminal import progress_bars, status_after, tell
 from scenewise.errors import InputError
 from scenewise.gists import make_gist, synthesize
+from scenewise.io.clips import Item
 from scenewise.io.drawings import save_drawing
 from scenewise.io.images import is_image_name
 from scenewise.io.inputs import Inputs
@@ -23,7 +25,7 @@ _SAME_GIST = 0.05
 
 def run(inputs: Inputs, output: str, kind: str, settings: Sequence[str], backbone: str | None, noise: bool) -> int:
     parameters = dict(map(_parameter, settings))
-    sources = [*inputs.sources, *(path for _, path in inputs.files)]
+    sources = inputs.originals()
     if backbone is not None:
         parameters["backbone"] = backbone
     if kind in GISTS and not GISTS[kind].classical:
@@ -40,15 +42,19 @@ def _describe(inputs: Inputs, output: str, kind: str, parameters: dict[str, Any]
     if is_array_name(output) and inputs.repeated:
         raise InputError(f"{inputs.repeated[0]} is given twice, so an array's rows would not line up with the inputs")
     gist, unread = make_gist(kind, parameters), list[str]()
+    described = 0
 
-    def checked(rows: Iterable[Row]) -> Iterator[Row]:
-        yield from rows
-        if len(unread) == len(inputs.files):  # raised while writing, so that an earlier result stays
+    def checked(rows: Iterable[tuple[Item, Floats | None]]) -> Iterator[Row]:
+        nonlocal described
+        for item, vector in rows:
+            described += vector is not None
+            yield item.name, vector
+        if not described:  # raised while writing, so that an earlier result stays
             raise InputError(f"no image can be read: {unread[-1]}")
 
     with progress_bars() as progress:
-        write_vectors(output, checked(describe_files(gist, inputs.files, unread, progress)), len(inputs.files))
-    tell([f"Wrote the {kind} gists of {len(inputs.files) - len(unread)} images to {output}."])
+        write_vectors(output, checked(describe_files(gist, inputs.items, unread, progress)), len(inputs.items))
+    tell([f"Wrote the {kind} gists of {described} images to {output}."])
     if is_array_name(output) and unread:
         tell(["each file that could not be read has a row of NaN, so that the others keep their places"], "note: ")
     if is_array_name(output) and inputs.skipped:
@@ -57,8 +63,8 @@ def _describe(inputs: Inputs, output: str, kind: str, parameters: dict[str, Any]
 
 
 def _draw_noise(inputs: Inputs, output: str, kind: str, parameters: dict[str, Any]) -> int:
-    if len(inputs.files) > 1:
-        raise InputError(f"--synthesize takes one image, not {len(inputs.files)}")
+    if len(inputs.items) > 1:
+        raise InputError(f"--synthesize takes one image, not {len(inputs.items)}")
     if not output.lower().endswith(".png"):
         raise InputError(f"--synthesize writes a PNG, which keeps the gist; name a .png file, not {output}")
     name, path = inputs.files[0]

@@ -7,6 +7,18 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from scenewise.cli.options import (
+    Backbone,
+    Data,
+    Every,
+    Frames,
+    Images,
+    Inputs,
+    NoCascade,
+    NoContext,
+    Split,
+    frame_range,
+)
 from scenewise.errors import InputError
 from scenewise.parts import DETECTORS, EXPERTS, FUSIONS, GISTS, NO_GIST
 
@@ -17,17 +29,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-Data = Annotated[str, Argument(metavar="DATA", help="A label file or a data set's folder: COCO, VOC, YOLO or CSV.")]
-Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Images, folders, or a data set.")]
-Split = Annotated[str | None, Option(metavar="NAME", help="The data set's split.")]
-Images = Annotated[str | None, Option(metavar="PATH", help="The folder of images, if the labels do not lead to it.")]
-NoContext = Annotated[bool, Option("--no-context", help="Let the detector decide alone.")]
-NoCascade = Annotated[bool, Option("--no-cascade", help="Search even where the gist expects nothing.")]
-Backbone = Annotated[
-    str | None,
-    Option(metavar="FOLDER", help="A folder with facebook/dinov2-small's weights, in place of fetching them."),
-]
 
 
 @app.command()
@@ -54,6 +55,9 @@ def train(
     rename: Annotated[
         list[str] | None, Option(metavar="THEIRS=OURS", help="The labels' name for one of that tool's classes.")
     ] = None,
+    fixed_camera: Annotated[
+        bool, Option("--fixed-camera", help="The images of each folder or video come from a camera that never moves.")
+    ] = False,
     gist: Annotated[
         str | None, Option(metavar="KIND", help=f"{', '.join(GISTS)} or {NO_GIST}; by default the detector's own.")
     ] = None,
@@ -68,6 +72,8 @@ def train(
         Literal["default", "paper"], Option(help="`paper` trains fragments or moments, and context, as published.")
     ] = "default",
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same model.")] = 0,
+    every: Every = 1,
+    frames: Frames = None,
     split: Split = None,
     images: Images = None,
     backbone: Backbone = None,
@@ -82,11 +88,12 @@ def train(
     if len({theirs.strip() for theirs, _, _ in pairs}) < len(set(pairs)):
         raise InputError("--rename gives one class two names")
     return run(
-        read_dataset(data, split, images=images),
+        read_dataset(data, split, images=images, every=every, frames=frame_range(frames)),
         output,
         detector=detector,
         detections=detections,
         rename={theirs.strip(): ours.strip() for theirs, _, ours in pairs},
+        fixed_camera=fixed_camera,
         gist=gist,
         experts=_names(experts),
         fusion=fusion,
@@ -103,27 +110,32 @@ def train(
 def detect(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model file from `train`.")],
     inputs: Inputs,
-    output: Annotated[str, Option("-o", "--output", metavar="PRED", help="The COCO JSON file to write.")],
+    output: Annotated[str, Option("-o", "--output", metavar="PRED", help="The file of detections to write.")],
+    form: Annotated[Literal["coco", "mot"], Option("--format", help="COCO JSON, or MOTChallenge text.")] = "coco",
     min_score: Annotated[
         float | None, Option(metavar="P", min=0, max=1, help="One threshold, in place of each class's learned one.")
     ] = None,
     no_context: NoContext = False,
     no_cascade: NoCascade = False,
-    draw: Annotated[Path | None, Option(metavar="DIR", help="Also write each image with its boxes here.")] = None,
+    draw: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write each image or video with its boxes here.")
+    ] = None,
     prior: Annotated[bool, Option("--prior", help="Shade the drawings by where the gist expects each class.")] = False,
     presence: Annotated[
         str | None, Option(metavar="FILE.csv", help="Also write how likely each class is in each image.")
     ] = None,
+    every: Every = 1,
+    frames: Frames = None,
     split: Split = None,
     images: Images = None,
 ) -> int:
-    """Find objects in images."""
+    """Find objects in images or video."""
     from scenewise.cli.detect import run
     from scenewise.io.inputs import find_inputs
 
     return run(
         model,
-        find_inputs(inputs, split, images),
+        find_inputs(inputs, split, images, every=every, frames=frame_range(frames), drawings=draw),
         output,
         min_score=min_score,
         context=not no_context,
@@ -131,6 +143,7 @@ def detect(
         drawings=draw,
         prior=prior,
         presence=presence,
+        as_mot=form == "mot",
     )
 
 
@@ -140,15 +153,21 @@ def rescore(
     predictions: Annotated[Path, Argument(metavar="PRED", help="The same tool's detections on new images.")],
     output: Annotated[str, Option("-o", "--output", metavar="PRED", help="The same file, with new scores.")],
     images: Annotated[
-        list[str] | None, Option(metavar="INPUT", help="Those images: a folder, a file or a data set. Can be repeated.")
+        list[str] | None,
+        Option(metavar="INPUT", help="Those images: a folder, a video or a data set. Can be repeated."),
     ] = None,
+    every: Every = 1,
+    frames: Frames = None,
     split: Split = None,
 ) -> int:
     """Change the scores of another tool's detections by their context."""
     from scenewise.cli.rescore import run
     from scenewise.io.inputs import find_inputs
 
-    return run(model, predictions, find_inputs(images, split) if images else None, output)
+    if not images and (frames or every > 1):
+        raise InputError("--frames and --every choose among the images, so they need --images")
+    found = find_inputs(images, split, every=every, frames=frame_range(frames)) if images else None
+    return run(model, predictions, found, output)
 
 
 @app.command("eval")
@@ -162,6 +181,8 @@ def evaluate(
     ] = None,
     no_context: NoContext = False,
     no_cascade: NoCascade = False,
+    every: Every = 1,
+    frames: Frames = None,
     split: Split = None,
     images: Images = None,
 ) -> int:
@@ -169,7 +190,7 @@ def evaluate(
     from scenewise.cli.evaluate import run
     from scenewise.io.datasets import read_dataset
 
-    dataset = read_dataset(data, split, images=images, default_split="val")
+    dataset = read_dataset(data, split, images=images, default_split="val", every=every, frames=frame_range(frames))
     return run(
         dataset,
         source,
@@ -202,6 +223,8 @@ def gist(
         Option("--set", metavar="NAME=VALUE", help="A parameter of the gist, such as size=128 or orientations=6,5,4."),
     ] = None,
     synthesize: Annotated[bool, Option("--synthesize", help="Draw noise with one image's gist, as a PNG.")] = False,
+    every: Every = 1,
+    frames: Frames = None,
     split: Split = None,
     images: Images = None,
     backbone: Backbone = None,
@@ -210,7 +233,8 @@ def gist(
     from scenewise.cli.gist import run
     from scenewise.io.inputs import find_inputs
 
-    return run(find_inputs(inputs, split, images), output, kind, settings or [], backbone, synthesize)
+    found = find_inputs(inputs, split, images, every=every, frames=frame_range(frames))
+    return run(found, output, kind, settings or [], backbone, synthesize)
 
 
 def _names(text: str | None) -> list[str] | None:

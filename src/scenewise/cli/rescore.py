@@ -13,11 +13,10 @@ from scenewise.model import load
 
 
 def run(model_path: Path, predictions: Path, inputs: Inputs | None, output: str) -> int:
-    read = [*inputs.sources, *(path for _, path in inputs.files)] if inputs else []
-    check_outputs([output], [model_path, predictions, *read])
+    check_outputs([output], [model_path, predictions, *(inputs.originals() if inputs else [])])
     model = load(model_path)
     foreign = model.foreign()
-    file = open_scores(predictions, inputs, foreign.category_names)
+    file = open_scores(predictions, inputs, foreign.category_names, model.classes)
     needs_images = model.context and (model.context.gist or not all(one.width and one.height for one in file.images))
     if inputs is None and needs_images and file.images:
         raise InputError("this model needs the images too; name them with --images")
@@ -31,6 +30,6 @@ def run(model_path: Path, predictions: Path, inputs: Inputs | None, output: str)
     with progress_bars() as progress:
         file.write(output, list(rescore_images(model, file.images, skipped, progress)))
     total, changed = len(file.results.scores), sum(labelled[one.detections.class_ids].sum() for one in file.images)
-    rest = f"; {total - changed} boxes of other classes are unchanged" if changed < total else ""
+    rest = f"; {total - changed} boxes of other classes or frames are unchanged" if changed < total else ""
     tell([f"Wrote {output}, with new scores for {changed} boxes in {len(file.images)} images{rest}."])
     return status_after(skipped)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from scenewise.io import coco
 from scenewise.io.names import class_name, clean_name
 from scenewise.io.results import Results
 from scenewise.io.text import at, read_bytes, read_json
+from scenewise.io.video import split_frame_name
 
 # A quote inside a string is escaped, so this matches only real keys. JSON lets any letter of a key be escaped too.
 _SCORE = re.compile(
@@ -44,6 +46,7 @@ def read(path: Path) -> Results:
             categories=tuple(categories),
             names={str(key): name for key, name in names.items()},
             with_scores=partial(_with_scores, path, scores),
+            frames=_frames(images.values()),
         )
 
 
@@ -63,6 +66,11 @@ def _images(header: dict[str, Any], rows: coco.Entries) -> tuple[dict[coco.Key, 
         owners = [{"image_id": clean_name(row["file_name"])} for row in rows]
         return {key: {"file_name": str(key)} for key in _used(owners, "image_id")}, owners
     return {key: {} for key in _used(rows, "image_id")}, rows
+
+
+def _frames(images: Iterable[dict[str, Any]]) -> tuple[tuple[str, int], ...]:
+    frames = [split_frame_name(clean_name(image.get("file_name"))) for image in images]
+    return tuple(filter(None, frames)) if all(frames) else ()
 
 
 def _names(header: dict[str, Any]) -> dict[coco.Key, str]:

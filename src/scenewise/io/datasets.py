@@ -8,15 +8,18 @@ from typing import Literal
 
 from scenewise.dataset import Dataset
 from scenewise.errors import InputError
-from scenewise.io import coco, csv, voc, yolo
+from scenewise.io import coco, csv, mot, voc, yolo
+from scenewise.io.clips import excerpt
 from scenewise.io.finder import ImageFinder
 from scenewise.io.folders import absolute, list_files
 from scenewise.io.records import Splits
 from scenewise.io.splits import choose_split, split_named
+from scenewise.io.video import is_video_name, wanted_frames
 
 FORMATS: dict[str, Callable[[Path, Sequence[Path]], Splits]] = {
     "COCO": coco.find_splits,
     "VOC": voc.find_splits,
+    "MOT": mot.find_splits,
     "YOLO": yolo.find_splits,
     "CSV": csv.find_splits,
 }
@@ -29,17 +32,24 @@ def read_dataset(
     *,
     images: str | os.PathLike[str] | None = None,
     default_split: Literal["train", "val"] = "train",
+    every: int = 1,
+    frames: tuple[int, int] | None = None,
 ) -> Dataset:
     """Read one split of a label file or a data set's folder. Only the images' headers are opened.
 
     Without `split`, a set with several gives `default_split` and any other is used whole. `images` is the folder
-    of images, for when they are not in a customary place near the labels.
+    of images or the video, for when they are not in a customary place near the labels. `frames` (from 1, both ends
+    included) and `every` choose among the frames of each sequence, or the images of each folder.
     """
     place, folder = absolute(path), None if images is None else absolute(images)
-    if folder and not os.path.isdir(folder):  # noqa: PTH112, which unlike Path.is_dir never raises
+    wanted = wanted_frames(every, frames)
+    no_folder = folder is not None and not os.path.isdir(folder)  # noqa: PTH112, which unlike Path.is_dir never raises
+    if no_folder and not is_video_name(str(folder)):
         raise InputError(f"{images}: no such folder of images")
     try:
-        splits, notes = _recognise(place)
+        kind, splits, notes = _recognise(place)
+        if no_folder and kind != "MOT":
+            raise InputError(f"{path} is read as {kind}, which labels image files; a video takes MOTChallenge labels")
         chosen = choose_split(place, splits, split, default_split)
         dataset = splits[chosen](ImageFinder(folder))
     except OSError as error:
@@ -50,17 +60,18 @@ def read_dataset(
         raise InputError(f"{path} lists no images" + (f" in the split {chosen}" if chosen else ""))
     if split is None and split_named(chosen) not in ("", default_split, split_named(place.name)):
         notes.append(f"{path} has only the split {chosen}, which is used whole")
-    return replace(dataset, notes=(*notes, *dataset.notes))
+    return excerpt(replace(dataset, notes=(*notes, *dataset.notes)), wanted)
 
 
-def _recognise(path: Path) -> tuple[Splits, list[str]]:
-    """Return the splits of the format found there. Of several, the one with the most splits is the set itself."""
+def _recognise(path: Path) -> tuple[str, Splits, list[str]]:
+    """Return the format found there, and its splits. Of several, the one with the most splits is the set itself."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     files = list_files(path) if path.is_dir() else [path]
-    found = {name: splits for name, find_splits in FORMATS.items() if (splits := find_splits(path, files))}
+    formats = {"MOT": mot.find_splits} if path.is_file() and mot.is_label_file(path) else FORMATS
+    found = {name: splits for name, find_splits in formats.items() if (splits := find_splits(path, files))}
     if not found:
         raise InputError(f"{path}: not a format scenewise reads; it reads labels as {', '.join(FORMATS)}")
     best = max(found, key=lambda name: len(found[name]))
     others = " and ".join(name for name in found if name != best)
-    return found[best], [f"{path} is read as {best}; its {others} labels are not used"] if others else []
+    return best, found[best], [f"{path} is read as {best}; its {others} labels are not used"] if others else []

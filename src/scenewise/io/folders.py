@@ -16,24 +16,24 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)], name
 
 
-def list_files(folder: Path) -> list[Path]:
-    """Return the files at any depth in natural order, without hidden ones and what operating systems leave behind."""
+def list_files(folder: Path, deep: bool = True) -> list[Path]:
+    """Return the files, at any depth if `deep`, in natural order, without hidden ones and operating systems' litter."""
     try:
-        return list(_walk(folder, frozenset()))
+        return list(_walk(folder, frozenset(), deep))
     except OSError as error:
         raise InputError(f"{error.filename}: cannot list the folder: {error.strerror}") from error
 
 
-def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+def _walk(folder: Path, above: frozenset[Path], deep: bool) -> Iterator[Path]:
     if (real := folder.resolve()) in above:  # a link back to a parent
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: natural_key(entry.name)):
         if entry.name.startswith(".") or entry.name.casefold() in _LITTER:
             continue
-        if entry.is_dir():
-            yield from _walk(folder / entry.name, above | {real})
-        else:
+        if not entry.is_dir():
             yield folder / entry.name
+        elif deep:
+            yield from _walk(folder / entry.name, above | {real}, deep)
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:

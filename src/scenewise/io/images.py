@@ -15,6 +15,8 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from scenewise.arrays import Floats, Pixels
 from scenewise.errors import InputError
 from scenewise.io.folders import list_files
+from scenewise.io.frame_store import load_frame
+from scenewise.io.video import read_video_header, split_frame_name
 
 MAX_PIXELS = 300_000_000
 BACKGROUND = 255
@@ -61,7 +63,10 @@ class Header(NamedTuple):
 
 
 def load_image(source: str | os.PathLike[str] | Image.Image | NDArray[Any]) -> Pixels:
-    """Return a file, a PIL image or an array (grey, RGB or RGBA, channels last) as upright C-contiguous RGB bytes."""
+    """Return a file, a PIL image or an array (grey, RGB or RGBA, channels last) as upright C-contiguous RGB bytes.
+
+    A path such as `walk.mp4#12` is that frame of a video.
+    """
     if isinstance(source, np.ndarray):
         return _as_rgb(source)
     if isinstance(source, Image.Image):
@@ -69,6 +74,8 @@ def load_image(source: str | os.PathLike[str] | Image.Image | NDArray[Any]) -> P
             return _as_rgb(_decode(source))
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"an image is a path, a PIL image or a NumPy array, not {type(source).__name__}")
+    if frame := split_frame_name(os.fspath(source)):
+        return load_frame(Path(frame[0]), frame[1])
     with _opened(source) as image:
         has_low_bytes = bool(_low_byte_tiles(image))
         try:
@@ -86,6 +93,8 @@ def load_image(source: str | os.PathLike[str] | Image.Image | NDArray[Any]) -> P
 
 def read_header(path: str | os.PathLike[str]) -> Header:
     """Return an image's size and orientation without decoding it."""
+    if frame := split_frame_name(os.fspath(path)):
+        return Header(*read_video_header(Path(frame[0]))[:2], orientation=1)
     with _opened(path) as image:
         swap = _pending_turn(image)[0]
         return Header(*((image.height, image.width) if swap else image.size), _orientation(image))

@@ -1,86 +1,151 @@
-"""The images that a command is to work on: files, folders, or one split of a data set."""
+"""The images that a command is to work on: files, videos, folders, or one split of a data set."""
 
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from scenewise.dataset import Labels, Sample
 from scenewise.errors import InputError
+from scenewise.io.clips import Item, as_items, clip_of, items_of, none_wanted, passed_over
 from scenewise.io.datasets import read_dataset
-from scenewise.io.folders import absolute
-from scenewise.io.images import is_image_name, list_images, read_header
-
-_VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
+from scenewise.io.drawings import is_drawing
+from scenewise.io.folders import absolute, list_files
+from scenewise.io.images import is_image_name, read_header
+from scenewise.io.video import frame_name, is_video_name, read_video_header, split_frame_name, wanted_frames
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Each image's unique name and its path, a message for each one left out, and the label files that were read.
+    """The images and frames, a message for each file that was left out, and the label files that were read.
 
     `repeated` holds the images that were given more than once. `labelled` holds the samples of the inputs that are data
-    sets, with or without an image.
+    sets, with or without an image. `passed_over` are the frames that were not asked for.
     """
 
-    files: tuple[tuple[str, Path], ...]
+    items: tuple[Item, ...]
     skipped: tuple[str, ...] = ()
     sources: tuple[Path, ...] = ()
     repeated: tuple[Path, ...] = ()
     labelled: tuple[Sample, ...] = ()
+    passed_over: tuple[Item, ...] = ()
+
+    @property
+    def files(self) -> tuple[tuple[str, Path], ...]:
+        """Each item's name and path."""
+        return tuple((item.name, item.path) for item in self.items)
+
+    def originals(self) -> list[Path]:
+        """Return every file that the inputs are made of, which no output may replace."""
+        return [*self.sources, *dict.fromkeys(item.video or item.path for item in (*self.items, *self.passed_over))]
 
     def samples(self) -> list[Sample]:
-        """Return the images with their data sets' ids, to join predictions to.
+        """Return the items and then those passed over, with their data sets' ids, to join predictions to.
 
-        A set's missing images are among them, or their boxes could be given to other images of like names.
+        A set's missing images come last, or their boxes could be given to other images of like names.
         """
         ids, empty = {sample.path: sample.id for sample in self.labelled}, Labels([], [])
-        found = [Sample(name, path, 0, 0, empty, ids.get(path)) for name, path in self.files]
+        found = [
+            Sample(item.name, item.path, 0, 0, empty, ids.get(item.path), clip=item.clip, frame=item.frame)
+            for item in (*self.items, *self.passed_over)
+        ]
         taken = {sample.name for sample in found}
-        return found + [sample for sample in self.labelled if not sample.path and sample.name not in taken]
+        missing = (sample for sample in self.labelled if not sample.path and sample.name not in taken)
+        return found + [replace(sample, clip=sample.clip and clip_of(sample.name)) for sample in missing]
 
 
 def find_inputs(
-    paths: Sequence[str | os.PathLike[str]], split: str | None = None, images: str | os.PathLike[str] | None = None
+    paths: Sequence[str | os.PathLike[str]],
+    split: str | None = None,
+    images: str | os.PathLike[str] | None = None,
+    *,
+    every: int = 1,
+    frames: tuple[int, int] | None = None,
+    drawings: Path | None = None,
 ) -> Inputs:
-    """Return the images of all the inputs, in order and each once.
+    """Return the images and video frames of all the inputs, in order and each once.
 
-    A folder is a data set if `split` or `images` is given, and otherwise all the images under it. Names are relative
-    to their input; if two would be the same, all are relative to the folder that holds every image.
+    A folder is a data set if `split` or `images` is given, and otherwise all the images and videos under it, but for
+    what an earlier run drew in `drawings`. Names are relative to their input; if two would be the same, all are
+    relative to the folder that holds every image. `every` and `frames` choose among the frames of each clip.
     """
-    parts = [_one_input(path, split, images) for path in paths]
-    names: dict[Path, str] = {}
-    for name, path in (file for part in parts for file in part.files):
-        names.setdefault(path, name)
+    wanted = wanted_frames(every, frames)
+
+    def one_input(given: str | os.PathLike[str]) -> Inputs:
+        path = absolute(given)
+        if os.path.isdir(path) and split is None and images is None:  # noqa: PTH112, which never raises
+            return _folder(given, drawings and absolute(drawings), wanted)
+        if is_video_name(path.name) and not path.is_dir():
+            return _video(path.name, path, wanted)
+        if _is_image(path):
+            return Inputs(tuple(as_items([(path.name, path)])))
+        dataset = read_dataset(given, split, images=images, default_split="val", every=every, frames=frames)
+        samples = (*dataset.samples, *passed_over(dataset))
+        return Inputs(tuple(items_of(samples)), (*dataset.skipped, *dataset.missing()), dataset.sources, (), samples)
+
+    parts = [one_input(path) for path in paths]
     skipped = tuple(message for part in parts for message in part.skipped)
-    if not names:
+    if not (found := _named_apart(parts)):
         raise InputError(f"no images in {', '.join(map(str, paths))}" + (f": {skipped[0]}" if skipped else ""))
-    if len(set(names.values())) < len(names):
-        root = os.path.commonpath(list(names))
-        names = {path: path.relative_to(root).as_posix() for path in names}
-    files = tuple((name, path) for path, name in names.items())
-    counts = Counter(path for part in parts for _, path in part.files)
-    repeated = tuple(path for path, count in counts.items() if count > 1)
-    sources = tuple(source for part in parts for source in part.sources)
-    return Inputs(files, skipped, sources, repeated, tuple(sample for part in parts for sample in part.labelled))
+    if not (items := tuple(item for item in found if item.frame in wanted)):
+        raise none_wanted([item.frame for item in found])
+    counts = Counter(item.path for part in parts for item in part.items)
+    return Inputs(
+        items,
+        skipped,
+        sources=tuple(source for part in parts for source in part.sources),
+        repeated=tuple(path for path, count in counts.items() if count > 1),
+        labelled=tuple(sample for part in parts for sample in part.labelled),
+        passed_over=tuple(item for item in found if item.frame not in wanted),
+    )
 
 
-def _one_input(given: str | os.PathLike[str], split: str | None, images: str | os.PathLike[str] | None) -> Inputs:
-    path = absolute(given)
-    if path.suffix.lower() in _VIDEO_SUFFIXES and not path.is_dir():
-        raise InputError(f"{given}: video is not a format scenewise reads; save its frames as images")
-    if os.path.isdir(path) and split is None and images is None:  # noqa: PTH112, which never raises
-        files = tuple((file.relative_to(path).as_posix(), file) for file in list_images(path))
-        return Inputs(files, () if files else (f"{given} holds no image files",))
-    if _is_image(path):
-        return Inputs(((path.name, path),))
-    dataset = read_dataset(given, split, images=images, default_split="val")
-    files = tuple((sample.name, sample.path) for sample in dataset.samples if sample.path)
-    return Inputs(files, (*dataset.skipped, *dataset.missing()), dataset.sources, labelled=dataset.samples)
+def _named_apart(parts: Sequence[Inputs]) -> list[Item]:
+    """Return each image once. A data set has numbered its own; the rest are numbered together, however given."""
+    first: dict[Path, Item] = {}
+    for item in (item for part in parts for item in part.items):
+        first.setdefault(item.path, item)
+    labelled = {sample.path for part in parts for sample in part.labelled}
+    loose = as_items((item.name, path) for path, item in first.items() if path not in labelled)
+    first.update((item.path, item) for item in loose)
+    if len({item.name for item in first.values()}) == len(first):
+        return list(first.values())
+    root = os.path.commonpath(list(first))
+    return [replace(item, name=path.relative_to(root).as_posix()) for path, item in first.items()]
+
+
+def _folder(given: str | os.PathLike[str], drawings: Path | None, wanted: range) -> Inputs:
+    folder = absolute(given)
+    files = [file for file in list_files(folder) if is_image_name(file.name) or is_video_name(file.name)]
+    if drawings:
+        files = [file for file in files if not (file.is_relative_to(drawings) and is_drawing(file))] or files
+    items: list[Item] = []
+    skipped = [] if files else [f"{given} holds no images or videos"]
+    videos = [file for file in files if is_video_name(file.name)]
+    for file in files:
+        name = file.relative_to(folder).as_posix()
+        part = _video(name, file, wanted) if is_video_name(name) else Inputs((Item(name, file, 1),))
+        items += part.items
+        skipped += part.skipped
+    return Inputs(tuple(items), tuple(skipped), tuple(videos))
+
+
+def _video(name: str, path: Path, wanted: range) -> Inputs:
+    try:
+        header = read_video_header(path)
+    except InputError as error:
+        if not os.path.lexists(path):
+            raise
+        return Inputs((), (str(error),), (path,))
+    items = (Item(frame_name(name, n), Path(frame_name(path, n)), n) for n in range(1, header.length + 1))
+    return Inputs(tuple(items), (header.loss,) if header.loss and wanted[-1] > header.length else (), (path,))
 
 
 def _is_image(path: Path) -> bool:
     """A damaged image still counts, so that the run names it and goes on. So does one with an odd extension."""
+    if split_frame_name(path):
+        return True
     try:
         read_header(path)
     except InputError:

@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
+from pathlib import PurePosixPath
 from typing import TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from scenewise.arrays import Ints
 from scenewise.dataset import Dataset, Sample
 from scenewise.errors import InputError
 from scenewise.io.names import NameIndex, class_name, counted, examples, image_stem
-from scenewise.io.results import Results
+from scenewise.io.results import UNNAMED, Results
 from scenewise.io.text import at
 
 Joined: TypeAlias = tuple[Ints, list[str]]
@@ -24,7 +25,15 @@ _LIKELY = 0.6
 
 
 def join_images(results: Results, samples: Sequence[Sample], *, strict: bool = False) -> Joined:
-    """Join by file name, or else by id. `strict` refuses numbers that fit so few images that it may be by chance."""
+    """Join by frame, file name or id. `strict` refuses numbers that fit so few images that it may be by chance."""
+    if results.frames and (clips := _paired_clips(results, samples)) is not None:
+        places = {(sample.clip, sample.frame): position for position, sample in enumerate(samples)}
+        others = [
+            f"the predictions for {theirs} are taken to be for {ours or 'these images'}"
+            for theirs, ours in clips.items()
+            if results.named and theirs.rpartition("/")[2] != ours.rpartition("/")[2]
+        ]
+        return _positions(places.get((clips[c], n), -1) if c in clips else -1 for c, n in results.frames), others
     if results.named:
         return images_by_name([str(name) for name in results.images], samples)
     positions, notes = images_by_id(results.images, samples)
@@ -36,6 +45,24 @@ def join_images(results: Results, samples: Sequence[Sample], *, strict: bool = F
             "by chance; name the label file that defines the ids, or give each box a file_name"
         )
     return positions, notes
+
+
+def _paired_clips(results: Results, samples: Sequence[Sample]) -> dict[str, str] | None:
+    """Return the samples' clip for each of the file's, or None if the join is better left to names or ids."""
+    theirs = list(dict.fromkeys(clip for clip, _ in results.frames))
+    ours = list(dict.fromkeys(sample.clip for sample in samples if sample.clip is not None))
+    if len(theirs) == len(ours) == 1:
+        return {theirs[0]: ours[0]}
+    if results.named or not ours:
+        return None
+    words = {clip: {*clip.split("/"), PurePosixPath(clip).stem} for clip in ours}
+    matches = {name: [clip for clip in ours if name in words[clip]] for name in theirs}
+    if not any(matches.values()) or any(len(clips) > 1 for clips in matches.values()):
+        raise InputError(
+            f"a MOT file is for one sequence, and it is not clear which of {examples(clip or '.' for clip in ours)} "
+            f"is meant by {examples(theirs)}; name one sequence, or call each file <sequence>.txt"
+        )
+    return {name: clips[0] for name, clips in matches.items() if clips}
 
 
 def images_by_name(names: Sequence[str], samples: Sequence[Sample]) -> Joined:
@@ -93,6 +120,8 @@ def classes_by_name(names: Sequence[str], classes: Sequence[str]) -> Joined:
 
 def names_by_id(keys: Sequence[int | str], dataset: Dataset) -> tuple[dict[str, str], list[str]]:
     """Return the labelled classes by their ids as text. Without ids, the `keys` count the classes from 0 or from 1."""
+    if tuple(keys) == (UNNAMED,):
+        return {UNNAMED: unnamed_class(dataset.classes)}, []
     if dataset.category_ids is not None:
         return dict(zip(map(str, dataset.category_ids), dataset.classes, strict=True)), []
     if not keys:
@@ -105,6 +134,14 @@ def names_by_id(keys: Sequence[int | str], dataset: Dataset) -> tuple[dict[str, 
     names = {str(key): name for key, name in enumerate(dataset.classes, 0 if 0 in keys else 1)}
     meanings = examples(f"{key} is {name}" for key, name in names.items())
     return names, [f"the predictions do not name their classes, so it is assumed that {meanings}"]
+
+
+def unnamed_class(classes: Sequence[str]) -> str:
+    """Return the class that a MOT file's boxes are of: the only one, or else the one for people."""
+    people = [name for name in classes if _SYNONYMS.get(_plain(name), _plain(name)) == "person"]
+    if len(fitting := classes if len(classes) == 1 else people) != 1:
+        raise InputError(f"a MOT file names no class, and it can be any of {examples(classes)}; use a COCO file")
+    return fitting[0]
 
 
 def pair_classes(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from scenewise.io.images import is_image_name
+from scenewise.io.video import is_video_name
 
 
 def clean_name(name: object) -> str:
@@ -22,6 +23,15 @@ def image_stem(name: str) -> str:
     """Return the base name without an image's extension. Any other dot is part of the name."""
     base = name.rpartition("/")[2]
     return base.rpartition(".")[0] if is_image_name(base) else base
+
+
+def camera_of(name: str, clip: str | None) -> str:
+    """Return the camera that took an image: its folder, or its video's, relative to the input; "" at the top.
+
+    MOTChallenge's `img1` does not count, so that a sequence has one camera whichever of its folders is named.
+    """
+    folders = (clip if clip and is_video_name(clip) else name).split("/")[:-1]
+    return "/".join(folders[:-1] if folders[-1:] == ["img1"] else folders)
 
 
 def examples(names: Iterable[object]) -> str:

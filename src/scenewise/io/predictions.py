@@ -1,4 +1,4 @@
-"""Predictions as COCO JSON: written so that the file describes itself, and joined to labels when read."""
+"""Predictions: written as COCO JSON that describes itself, and joined to labels when read."""
 
 import json
 import os
@@ -15,7 +15,8 @@ from scenewise.boxes import sizes
 from scenewise.dataset import Dataset
 from scenewise.detections import Detections, ImageResult
 from scenewise.errors import InputError
-from scenewise.io import coco, coco_results
+from scenewise.io import coco, coco_results, mot_results
+from scenewise.io.clips import FrameResult, passed_over
 from scenewise.io.join import Joined, classes_by_name, join_images, names_by_id
 from scenewise.io.names import counted, examples
 from scenewise.io.output import whole_file
@@ -47,7 +48,9 @@ def write_predictions(path: str | os.PathLike[str], classes: Sequence[str], resu
         file.write(f'{{"info": {{}},\n"categories": {json.dumps(categories)},\n"annotations": ['.encode())
         for image_id, result in enumerate(results, 1):
             size = {"width": int(result.width), "height": int(result.height)}
-            images.append({"id": image_id, "file_name": result.name, **size})
+            item = result.item if isinstance(result, FrameResult) else None
+            time = {"frame": item.frame, "seconds": item.seconds} if item and item.video else {}
+            images.append({"id": image_id, "file_name": result.name, **size, **time})
             found = result.detections
             boxes = np.hstack([found.xyxy[:, :2], sizes(found.xyxy)]).round(3).tolist()
             for box, label, score in zip(boxes, found.labels, found.scores.tolist(), strict=True):
@@ -60,13 +63,13 @@ def write_predictions(path: str | os.PathLike[str], classes: Sequence[str], resu
 
 def read_results(path: str | os.PathLike[str]) -> Results:
     """Return what a file of detections says. Evaluation, learning and rescoring all read through here."""
-    return coco_results.read(Path(path))
+    return (mot_results if mot_results.is_mot(Path(path)) else coco_results).read(Path(path))
 
 
 def read_predictions(
     path: str | os.PathLike[str], dataset: Dataset, *, keep_unknown: bool = False
 ) -> JoinedPredictions:
-    """Read a COCO file with scores, or a bare results list, and give each box to its labelled image and class.
+    """Read a COCO file with scores, a results list or a MOT file, and give each box to its labelled image and class.
 
     `keep_unknown` is for learning context: every box stays, over the detector's own classes, and the scores must lie
     between 0 and 1.
@@ -95,13 +98,14 @@ def _join_images(results: Results, dataset: Dataset, learning: bool) -> Joined:
     """Return the position of each image's sample, or -1."""
     if not results.images:
         return np.zeros(0, dtype=np.int64), []
-    samples, notes = join_images(results, dataset.samples, strict=learning)
+    samples, notes = join_images(results, (*dataset.samples, *passed_over(dataset)), strict=learning)
     if unmatched := [key for key, sample in zip(results.images, samples, strict=True) if sample < 0]:
         labelled = (sample.name if results.named or sample.id is None else sample.id for sample in dataset.samples)
         sides = f"the predictions have {examples(unmatched)}; the labels have {examples(labelled)}"
         if len(unmatched) == len(samples):
             raise InputError(f"none of its {len(samples)} images is among the labelled ones: {sides}")
         notes.append(f"predicted images that have no labels and are left out: {len(unmatched)} ({sides})")
+    samples[samples >= len(dataset)] = -1
     if absent := [dataset.samples[index].name for index in np.setdiff1d(np.arange(len(dataset)), samples)]:
         taken = "" if learning and results.complete else ", taken to have no detections"
         notes.append(counted(f"labelled images absent from the predictions{taken}", absent))

@@ -9,6 +9,9 @@ from scenewise.arrays import Floats, Ints
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 
+UNNAMED = "mot"
+"""The category of every box in a MOTChallenge file, which names none."""
+
 
 @dataclass(frozen=True, eq=False)
 class Results:
@@ -16,7 +19,8 @@ class Results:
 
     `images` are file names if `named`, and otherwise ids. They include those without boxes if `complete`. `sizes` are
     their stated widths and heights, or zeros. `categories` are ids, and `names` has a name for each or is empty.
-    `with_scores` returns the file's content with other scores and no other change.
+    `with_scores` returns the file's content with other scores and no other change. `frames` has each image's clip and
+    its number there, if the file gives those for all.
     """
 
     xyxy: Floats
@@ -30,6 +34,7 @@ class Results:
     categories: tuple[int | str, ...]
     names: Mapping[str, str]
     with_scores: Callable[[Floats], bytes]
+    frames: tuple[tuple[str, int], ...] = ()
 
     def category_names(self, assumed: Mapping[str, str]) -> dict[str, str]:
         """Return each category's name by its id as text: the file's own, or else the `assumed` one, or "id N"."""

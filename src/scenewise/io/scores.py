@@ -2,22 +2,24 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from scenewise.arrays import Floats, Ints
-from scenewise.detections import Detections
+from scenewise.detections import NEIGHBOURS, Detections, Moment
 from scenewise.errors import InputError
+from scenewise.io.clips import Item, as_items, in_clip_order, with_moments
 from scenewise.io.coco import rows_of_each
 from scenewise.io.inputs import Inputs
-from scenewise.io.join import join_images
+from scenewise.io.join import join_images, unnamed_class
 from scenewise.io.names import counted, examples
 from scenewise.io.output import whole_file
 from scenewise.io.predictions import read_results
-from scenewise.io.results import Results, check_scores
+from scenewise.io.results import UNNAMED, Results, check_scores
 from scenewise.io.text import at
+from scenewise.io.video import split_frame_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,8 @@ class ScoredImage:
     """One image's boxes, in file order, and `rows`, their positions among all the boxes of the file.
 
     `name` is the file's own name or id for the image. `path` is None if the image is not among the inputs. `width`
-    and `height` are as the file states them, or 0.
+    and `height` are as the file states them, or 0. `moment` has its camera, and the file's boxes in the frames around
+    it.
     """
 
     name: str
@@ -34,6 +37,7 @@ class ScoredImage:
     height: int
     detections: Detections
     rows: Ints
+    moment: Moment = field(default_factory=Moment)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,43 +60,77 @@ class ScoreFile:
             file.write(content)
 
 
-def open_scores(path: str | os.PathLike[str], inputs: Inputs | None, category_names: Mapping[str, str]) -> ScoreFile:
+def open_scores(
+    path: str | os.PathLike[str], inputs: Inputs | None, category_names: Mapping[str, str], classes: Sequence[str] = ()
+) -> ScoreFile:
     """Read detections and find their images among `inputs`, which is None if no pixels are needed.
 
-    `category_names` gives class names by category id, for a file that does not name its classes.
+    `category_names` gives class names by category id, for a file that does not name its classes. Failing that, a MOT
+    file's one class is chosen among `classes`. Frames that the inputs pass over are left as they are.
     """
+    if os.path.isdir(path):  # noqa: PTH112, which never raises
+        raise InputError(f"{path} is a folder; rescore one file at a time")
     results = read_results(path)
-    own_rows = rows_of_each(results.image_of, len(results.images))
     with at(path):
         check_scores(results.scores)
-        paths, notes = _paths(results, inputs)
+        positions, notes = _join(results, inputs)
+        if results.categories == (UNNAMED,) and UNNAMED not in category_names:
+            category_names = {UNNAMED: unnamed_class(classes or ["person"])}
     found = results.detections(results.category_names(category_names))
-    images = tuple(
-        ScoredImage(str(key), file, *size, found[rows], rows)
-        for key, file, size, rows in zip(results.images, paths, results.sizes, own_rows, strict=True)
-        if len(rows)
-    )
+    own_rows = rows_of_each(results.image_of, len(results.images))
+    boxes = [found[rows] for rows in own_rows]
+    items = inputs.items if inputs else ()
+    places = {items[position]: index for index, position in enumerate(positions) if 0 <= position < len(items)}
+    paths = {index: item.path for item, index in places.items()}
+    moments = _moments(*((items, places) if inputs else _own_items(results)), results.complete, boxes, found[:0])
+    passed_over = range(len(items), len(items) + len(inputs.passed_over) if inputs else 0)
+    images = [
+        ScoredImage(str(key), paths.get(index), *results.sizes[index], boxes[index], rows, moments.get(index, Moment()))
+        for index, (key, rows) in enumerate(zip(results.images, own_rows, strict=True))
+        if len(rows) and positions[index] not in passed_over
+    ]
+    images.sort(key=lambda image: split_frame_name(image.path) or ("", 0))  # so that a video is decoded in one pass
     if not images:
-        notes.append(f"{path} holds no boxes")
+        notes.append(f"{path} holds no boxes" + (" in the chosen frames" if len(found) else ""))
     if inputs is not None and (absent := [image.name for image in images if image.path is None]):
         notes.append(counted("images with boxes that are not among the inputs", absent))
-    if not results.names:
+    if not results.names and results.categories != (UNNAMED,):
         notes += _assumptions([str(key) for key in results.categories], category_names)
-    return ScoreFile(images, found.classes, tuple(notes), results)
+    return ScoreFile(tuple(images), found.classes, tuple(notes), results)
 
 
-def _paths(results: Results, inputs: Inputs | None) -> tuple[list[Path | None], list[str]]:
+def _join(results: Results, inputs: Inputs | None) -> tuple[list[int], list[str]]:
+    """Return each image's position among the inputs' samples, or -1."""
     if inputs is None or not len(results.scores):
-        return [None] * len(results.images), []
-    samples = inputs.samples()
-    positions, notes = join_images(results, samples, strict=True)
+        return [-1] * len(results.images), []
+    positions, notes = join_images(results, inputs.samples(), strict=True)
     if np.all(positions < 0):
         raise InputError(
             f"none of its {len(positions)} images is among the inputs: the predictions have "
-            f"{examples(results.images)}; the inputs have {examples(name for name, _ in inputs.files)}"
+            f"{examples(results.images)}; the inputs have {examples(item.name for item in inputs.items)}"
             + ("" if results.named else ". For image ids, give the label file that defines them as the input")
         )
-    return [samples[position].path if position >= 0 else None for position in positions], notes
+    return positions.tolist(), notes
+
+
+def _own_items(results: Results) -> tuple[list[Item], dict[Item, int]]:
+    """Return the frames as the file alone tells of them, and the position among its images of each that it lists."""
+    if results.named or not results.frames:
+        items = as_items((str(key), Path(str(key))) for key in results.images)
+        return items, {item: index for index, item in enumerate(items)}
+    listed = {number: index for index, (_, number) in enumerate(results.frames)}
+    numbers = {number + step for number in listed for step in range(-NEIGHBOURS, NEIGHBOURS + 1)}
+    items = [Item(str(number), Path(str(number)), number) for number in numbers if 1 <= number <= max(listed)]
+    return items, {item: listed[item.frame] for item in items if item.frame in listed}
+
+
+def _moments(
+    items: Sequence[Item], places: Mapping[Item, int], complete: bool, boxes: Sequence[Detections], none: Detections
+) -> dict[int, Moment]:
+    """A frame with no boxes counts as empty, unless the file lists the frames that were tried and lacks it."""
+    frames = in_clip_order(item for item in items if item in places or not complete)
+    walk = with_moments(frames, lambda item: (item.source, item.name, boxes[places[item]] if item in places else none))
+    return {places[item]: moment for item, moment in walk if item in places}
 
 
 def _assumptions(keys: Sequence[str], category_names: Mapping[str, str]) -> list[str]:

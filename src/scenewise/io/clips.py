@@ -1,0 +1,152 @@
+"""Images as frames of clips. A clip is a video, or else a folder's images in natural order."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from pathlib import Path
+from typing import TypeVar
+
+from scenewise.dataset import Dataset, Sample
+from scenewise.detections import NEIGHBOURS, Detections, ImageResult, Moment
+from scenewise.errors import InputError
+from scenewise.io.folders import natural_key
+from scenewise.io.frame_store import FrameStore
+from scenewise.io.names import camera_of, image_stem
+from scenewise.io.video import split_frame_name
+
+Entry = TypeVar("Entry")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """An image to work on: its unique name, its path, and its `frame` number in its clip, from 1.
+
+    A video's frame has the path that `video.frame_name` gives it, and its time in `seconds` once it is decoded.
+    """
+
+    name: str
+    path: Path
+    frame: int
+    seconds: float | None = None
+
+    @property
+    def video(self) -> Path | None:
+        """The video that it is a frame of, if any."""
+        return Path(parts[0]) if (parts := split_frame_name(self.path)) else None
+
+    @property
+    def source(self) -> Path:
+        """Its video or its folder, which tells clips apart even where inputs give them one name."""
+        return self.video or self.path.parent
+
+    @property
+    def clip(self) -> str:
+        """The name of its video or its folder, relative to the input."""
+        return clip_of(self.name)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FrameResult(ImageResult):
+    """A result that knows its `item`, and so its frame and its time."""
+
+    item: Item
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt(Dataset):
+    """The chosen frames of a set. Detections on those `passed_over` are no mistake. It keeps its `stores` alive."""
+
+    passed_over: tuple[Sample, ...] = ()
+    stores: tuple[FrameStore, ...] = ()
+
+
+def excerpt(dataset: Dataset, wanted: range) -> Dataset:
+    """Return the wanted frames of each clip of a set, with those of videos ready to be loaded in any order."""
+    numbers = _numbers(dataset.samples)
+    samples = tuple(sample for sample, number in zip(dataset.samples, numbers, strict=True) if number in wanted)
+    others = tuple(sample for sample, number in zip(dataset.samples, numbers, strict=True) if number not in wanted)
+    if not samples:
+        raise none_wanted(numbers)
+    videos = defaultdict(list)
+    for video, number in filter(None, (split_frame_name(sample.path) for sample in samples)):
+        videos[video].append(number)
+    stores = tuple(FrameStore(Path(video), own) for video, own in videos.items())
+    return Excerpt(**(vars(dataset) | {"samples": samples}), passed_over=others, stores=stores)
+
+
+def passed_over(dataset: Dataset) -> tuple[Sample, ...]:
+    """Return the samples of a set's frames that were not asked for."""
+    return dataset.passed_over if isinstance(dataset, Excerpt) else ()
+
+
+def none_wanted(numbers: Sequence[int]) -> InputError:
+    """Return the error for a choice that misses all of these frames."""
+    return InputError(f"none of the chosen frames exists; there are frames {min(numbers)} to {max(numbers)}")
+
+
+def clip_of(name: str) -> str:
+    """Return the video in a frame's name, or the folder in an image's."""
+    return parts[0] if (parts := split_frame_name(name)) else name.rpartition("/")[0]
+
+
+def frame_numbers(paths: Sequence[object]) -> list[int]:
+    """Return each image's number in its clip.
+
+    That is its position in its folder, unless all there are named as MOTChallenge does it: 000001.jpg is frame 1.
+    """
+    names = [str(path).replace("\\", "/") for path in paths]
+    numbers = {name: parts[1] for name in names if (parts := split_frame_name(name))}
+    folders = defaultdict(set)
+    for name in set(names) - set(numbers):
+        folders[clip_of(name)].add(name)
+    for own in folders.values():
+        ordered = sorted(own, key=natural_key)
+        stated = [int(stem) if re.fullmatch(r"0[0-9]{5,7}", stem) else 0 for stem in map(image_stem, ordered)]
+        usable = all(stated) and len(set(stated)) == len(stated)
+        numbers.update(zip(ordered, stated if usable else range(1, len(own) + 1), strict=True))
+    return [numbers[name] for name in names]
+
+
+def as_items(files: Iterable[tuple[str, Path]]) -> list[Item]:
+    """Return named files, or frames, with their numbers."""
+    pairs = list(files)
+    return [Item(*pair, number) for pair, number in zip(pairs, frame_numbers([p for _, p in pairs]), strict=True)]
+
+
+def items_of(samples: Sequence[Sample]) -> list[Item]:
+    """Return the samples that have an image."""
+    numbered = zip(samples, _numbers(samples), strict=True)
+    return [Item(sample.name, sample.path, number) for sample, number in numbered if sample.path]
+
+
+def in_clip_order(items: Iterable[Item]) -> list[Item]:
+    """Return each clip's frames together and in order. The clips keep the order in which they first appear."""
+    clips = defaultdict(list)
+    for item in items:
+        clips[item.source].append(item)
+    return [item for own in clips.values() for item in sorted(own, key=lambda item: item.frame)]
+
+
+def with_moments(
+    entries: Iterable[Entry], seen: Callable[[Entry], tuple[Hashable, str, Detections]]
+) -> Iterator[tuple[Entry, Moment]]:
+    """Yield each entry with its neighbours' boxes, reading only a few ahead.
+
+    The entries are in clip order, and `seen` gives an entry's clip, its name and its boxes.
+    """
+    for clip in (iter(own) for _, own in groupby(entries, lambda entry: seen(entry)[0])):
+        before: deque[Detections] = deque(maxlen=NEIGHBOURS)
+        ahead = deque(islice(clip, NEIGHBOURS))
+        while ahead:
+            ahead.extend(islice(clip, 1))
+            entry = ahead.popleft()
+            _, name, boxes = seen(entry)
+            yield entry, Moment(camera_of(name, clip_of(name)), tuple(before), tuple(seen(e)[2] for e in ahead))
+            before.appendleft(boxes)
+
+
+def _numbers(samples: Sequence[Sample]) -> list[int]:
+    by_name = frame_numbers([sample.name for sample in samples])
+    return [sample.frame or number for sample, number in zip(samples, by_name, strict=True)]

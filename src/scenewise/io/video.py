@@ -1,0 +1,274 @@
+"""The one video reader: frames come out upright, as 8-bit RGB, with their own timestamps. PyAV is loaded on use."""
+
+import os
+import re
+import sys
+from collections.abc import Container, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from scenewise.arrays import Pixels
+from scenewise.errors import InputError
+
+if TYPE_CHECKING:
+    import av
+    from av.container import InputContainer
+
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv", ".mxf", ".dav"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".y4m"),
+)
+_DEEP = re.compile(r"(gray16|gbrp16|rgb48|bgr48)[lb]e")  # sensors' values, which seldom fill their 16 bits
+_USUAL_RATE = 25
+
+
+class VideoFrame(NamedTuple):
+    """A frame's `number`, from 1, and its time since the first frame."""
+
+    number: int
+    seconds: float
+    pixels: Pixels
+
+
+class VideoHeader(NamedTuple):
+    """The first frame's upright size, how many frames the file holds, and a message if it was cut short."""
+
+    width: int
+    height: int
+    length: int
+    loss: str
+
+
+def is_video_name(name: str) -> bool:
+    """Return whether a file name has a video's extension, in any case."""
+    return name.lower().endswith(VIDEO_SUFFIXES)
+
+
+def frame_name(video: object, number: int) -> str:
+    """Return the name of a video's frame. Given the video's path, it serves wherever an image's path does."""
+    return f"{video}#{number:06d}"
+
+
+def split_frame_name(name: object) -> tuple[str, int] | None:
+    """Return the video and the number in a `frame_name`, and None for any other name."""
+    video, _, number = str(name).rpartition("#")
+    return (video, int(number)) if is_video_name(video) and number.isdecimal() else None
+
+
+def wanted_frames(every: int = 1, frames: tuple[int, int] | None = None) -> range:
+    """Return the numbers of each `every`th frame, from the first of `frames` to the last."""
+    if not isinstance(every, int | np.integer) or every < 1:
+        raise InputError(f"the step between frames is a whole number from 1, not {every!r}")
+    try:
+        first, last = (1, sys.maxsize) if frames is None else frames
+        wanted = range(first, last + 1, every)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"frames are two whole numbers, the first and the last, not {frames!r}") from error
+    if not 1 <= first <= last:
+        raise InputError(f"frames count from 1, and the first cannot follow the last: {first}-{last}")
+    return wanted
+
+
+def read_frames(
+    path: str | os.PathLike[str], every: int = 1, frames: tuple[int, int] | None = None
+) -> Iterator[VideoFrame]:
+    """Yield each `every`th frame within `frames` (both ends included), in constant memory.
+
+    A file that is damaged or cut short yields the frames before the fault, and then raises an `InputError`.
+    """
+    wanted = wanted_frames(every, frames)
+    return read_numbered(Path(path), wanted, wanted[-1])
+
+
+def read_numbered(path: Path, wanted: Container[int], last: int) -> Generator[VideoFrame, None, None]:
+    """Yield the frames with these numbers, and read no further than `last`."""
+    with _opened(path) as (container, stream):
+        bits, aspect, number = _bits(path, stream), pixel_aspect(stream), 0
+        for number, (seconds, frame) in enumerate(_timed(container, stream, _decoded(path, container, stream)), 1):
+            if number in wanted:
+                yield VideoFrame(number, seconds, upright(frame, aspect, bits))
+            if number >= last:
+                return
+    header = read_video_header(path)
+    if number < header.length:
+        raise InputError(f"{path}: only {number} of its {header.length} frames can be decoded")
+    if header.loss:
+        raise InputError(header.loss)
+
+
+def streamed(paths: Iterable[Path | None]) -> Iterator[VideoFrame | InputError | None]:
+    """Yield for each path the frame that it names, or why that is lost, or None if it is not a video's frame.
+
+    Each run of rising frames of one video is decoded in one pass.
+    """
+    video, numbers = "", list[int]()
+    for path in paths:
+        parts = split_frame_name(path)
+        if numbers and (not parts or parts[0] != video or parts[1] <= numbers[-1]):
+            yield from _run(Path(video), numbers)
+            numbers = []
+        if parts:
+            video = parts[0]
+            numbers.append(parts[1])
+        else:
+            yield None
+    yield from _run(Path(video), numbers)
+
+
+def read_video_header(path: Path) -> VideoHeader:
+    """Return a video's size and length. This reads through the file once, and decodes only its first frame."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the video: {error.strerror}") from error
+    return _header(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+def video_comment(path: Path) -> str:
+    """Return the comment in a video's metadata."""
+    with _opened(path) as (container, _):
+        return container.metadata.get("comment", "")
+
+
+def upright(frame: "av.VideoFrame", aspect: float = 1.0, bits: int = 16) -> Pixels:
+    """Return a decoded frame as a player shows it: turned, mirrored, and widened by its stream's `pixel_aspect`.
+
+    `bits` is how many of a 16-bit frame's are in use.
+    """
+    width = max(1, round(frame.width * aspect))
+    if _DEEP.fullmatch(frame.format.name):
+        values = frame.to_ndarray(format="gray16le" if "gray" in frame.format.name else "rgb48le", width=width)
+        colour = np.broadcast_to(np.atleast_3d(values), (frame.height, width, 3))
+        pixels = (colour >> (bits - 8)).clip(max=255).astype(np.uint8)
+    else:
+        pixels = frame.to_ndarray(format="rgb24", width=width).astype(np.uint8, copy=False)
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        # A stored point (x, y) is shown at (a x + c y, b x + d y).
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        if abs(b) > abs(a):
+            pixels, a, d = pixels.swapaxes(0, 1), c, b
+        pixels = pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+    return np.ascontiguousarray(pixels)
+
+
+def pixel_aspect(stream: "av.VideoStream") -> float:
+    """Return a pixel's width over its height."""
+    return float(stream.sample_aspect_ratio or 1)
+
+
+def _run(path: Path, numbers: list[int]) -> Iterator[VideoFrame | InputError]:
+    fault = None
+    with closing(read_numbered(path, set(numbers), max(numbers, default=0))) as frames:
+        for number in numbers:
+            try:
+                frame = fault or (next(frames, None) if number else None)
+            except InputError as error:
+                frame = fault = error
+            yield frame or InputError(f"{path} has no frame {number}")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple["InputContainer", "av.VideoStream"]]:
+    import av
+
+    # Python opens the file, and FFmpeg may open nothing, so that a playlist under a video's name leads nowhere.
+    options = {"protocol_whitelist": "none"}
+    try:
+        with path.open("rb") as file, av.open(file, "r", container_options=options, metadata_errors="replace") as whole:
+            stream = whole.streams.best("video")
+            if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+                raise InputError(f"{path}: holds no video that can be decoded")
+            yield whole, stream
+    except (av.FFmpegError, OSError) as error:
+        cause = "it is damaged, cut short or not a video" if path.is_file() and os.access(path, os.R_OK) else None
+        raise InputError(f"{path}: cannot read the video: {cause or error.strerror}") from error
+
+
+def _decoded(path: Path, container: "InputContainer", stream: "av.VideoStream") -> Iterator["av.VideoFrame"]:
+    """Stop at the first frame that fails, since going on would give all later ones the wrong numbers."""
+    import av
+
+    stream.thread_type = "AUTO"
+    count, started = 0, False
+    try:
+        for packet in container.demux(stream):
+            started |= packet.is_keyframe  # a recording of a stream can begin anywhere
+            cut = packet.is_corrupt and _states_its_length(container)
+            for frame in stream.decode(None if cut else packet) if started else ():
+                count += 1
+                yield frame
+            if cut:
+                return
+    except av.FFmpegError as error:
+        raise InputError(f"{path} is damaged: the frames from {count + 1} on are lost") from error
+
+
+def _timed(
+    container: "InputContainer", stream: "av.VideoStream", frames: Iterator["av.VideoFrame"]
+) -> Iterator[tuple[float, "av.VideoFrame"]]:
+    """Give each frame its own time, or one usual step more than the last where it has none or the clock restarts."""
+    step = 1 / float(stream.guessed_rate or _USUAL_RATE)
+    seconds, origin = -step, None
+    for frame in frames:
+        ticks = frame.dts if container.format.name == "avi" else frame.pts  # AVI has times of decoding only
+        own = None if ticks is None or not stream.time_base else float(ticks * stream.time_base)
+        if own is not None and origin is not None and own - origin >= seconds:
+            seconds = own - origin
+        else:
+            seconds += step
+            origin = origin if own is None else own - seconds
+        yield round(seconds, 6), frame
+
+
+def _bits(path: Path, stream: "av.VideoStream") -> int:
+    """The rule for 16-bit images, but decided once for all frames, so that their brightness does not jump."""
+    if not (stream.format and _DEEP.fullmatch(stream.format.name)):
+        return 16
+    brightest = 0
+    with suppress(InputError), _opened(path) as opened:  # the reading proper reports any damage
+        for frame in _decoded(path, *opened):
+            brightest = max(brightest, int(frame.to_ndarray().max()))
+    return next(bits for bits in (10, 12, 14, 16) if brightest < 2**bits)
+
+
+@lru_cache(maxsize=256)
+def _header(path: Path, _version: object) -> VideoHeader:
+    with _opened(path) as (container, stream):
+        if (first := next(_decoded(path, container, stream), None)) is None:
+            raise InputError(f"{path}: cannot read the video: no frame can be decoded")
+        height, width, _ = upright(first, pixel_aspect(stream)).shape
+    with _opened(path) as opened:
+        length, whole = _measure(*opened)
+    return VideoHeader(width, height, length, "" if whole else f"{path} is cut short: it ends after frame {length}")
+
+
+def _measure(container: "InputContainer", stream: "av.VideoStream") -> tuple[int, bool]:
+    """Return the number of frames, and whether the file lasts as long as it says."""
+    import av
+
+    length, started, end = 0, False, 0.0
+    try:
+        for packet in container.demux():
+            if packet.is_corrupt and _states_its_length(container):
+                return length, False
+            if packet.size and packet.stream_index == stream.index:
+                started |= packet.is_keyframe
+                length += started and not packet.is_discard
+            if (ticks := packet.dts if packet.pts is None else packet.pts) is not None and packet.time_base:
+                end = max(end, float((ticks + (packet.duration or 0)) * packet.time_base))
+    except av.FFmpegError:
+        return length, False
+    stated = (container.duration or 0) / av.time_base
+    if container.format.name == "avi":  # whose duration FFmpeg shortens to fit the file
+        stated = float(stream.frames * (stream.time_base or 0))
+    slack = max(0.1, 1.5 / float(stream.guessed_rate or _USUAL_RATE))
+    return length, not _states_its_length(container) or end >= stated - slack
+
+
+def _states_its_length(container: "InputContainer") -> bool:
+    """The others are streams, which may end anywhere and carry on after a fault."""
+    return container.format.name.startswith(("mov", "matroska", "avi"))
