@@ -1,3 +1,4 @@
+from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -74,3 +75,28 @@ def squares(write_squares, tiny_backbone, tmp_path_factory):
     model = sw.train(sw.read_dataset(train), effort="quick", backbone=tiny_backbone)
     model.save(root / "squares.scenewise")
     return SimpleNamespace(train=train, val=val, model=model, file=root / "squares.scenewise")
+
+
+@pytest.fixture(scope="session")
+def write_video():
+    """Writes pictures as a video, at `times` in milliseconds or else ten a second. By default nothing is lost."""
+
+    def write(path, pictures, times=None, codec="png", layout="rgb24", prepare=None, **options):
+        import av
+
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tick = Fraction(1, 1000 if times else 10)
+        with av.open(str(path), "w", options=options) as container:
+            stream = container.add_stream(codec, rate=10)
+            stream.height, stream.width = pictures[0].shape[:2]
+            stream.pix_fmt, stream.codec_context.time_base = layout, tick
+            if prepare:
+                prepare(stream)
+            for ticks, picture in zip(times or range(len(pictures)), pictures, strict=True):
+                frame = av.VideoFrame.from_ndarray(picture, "rgb24" if picture.ndim == 3 else layout)
+                frame.pts, frame.time_base = ticks, tick
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode())
+        return path
+
+    return write

@@ -137,6 +137,12 @@ def test_pictures_stay_inside_their_folder(run, squares, tmp_path):
         ("gist {val} -o {out}.png --synthesize", "one image"),
         ("gist {val}/0.png -o {out}.jpg --synthesize", ".png"),
         ("gist {val}/0.png -o {out}.png --synthesize --kind deep", "deep"),
+        ("detect {model} {val} -o {out} --frames 3:5", "such as 1-400"),
+        ("detect {model} {val} -o {out} --frames 0-5", "from 1"),
+        ("detect {model} {val} -o {out} --frames 13-", "frames 1 to 12"),
+        ("detect {model} {val} -o {out} --every 0", "--every"),
+        ("detect {model} nowhere.mp4 -o {out}", "nowhere.mp4"),
+        ("eval {val} {model} --images a.mp4", "MOTChallenge labels"),
         ("dance", "dance"),
     ],
 )

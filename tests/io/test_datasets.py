@@ -219,7 +219,6 @@ def test_csv_as_people_save_it(make, text):
         ("a.json", {"imagePath": "a.jpg", "shapes": []}, "not a format scenewise reads"),
         ("a.xml", "<annotations><image/></annotations>", "not a format scenewise reads"),
         ("a.csv", "ImageID,LabelName,XMin,XMax,YMin,YMax\na,cat,0,1,0,1", "not a format scenewise reads"),
-        ("gt.txt", "1,1,10,5,20,20,1,-1,-1,-1", "not a format scenewise reads"),
     ],
 )
 def test_faults_are_one_line_that_names_the_place(make, name, content, message):

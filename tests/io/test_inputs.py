@@ -24,7 +24,9 @@ def test_a_data_set_gives_its_split_and_names_what_is_missing(make):
         assert "b.jpg" in found.skipped[0]
 
 
-@pytest.mark.parametrize(("name", "cause"), [(".", "no images"), ("gone.jpg", "no such file"), ("a.mp4", "video")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [(".", "no images"), ("gone.jpg", "no such file"), ("a.mp4", "not a video")]
+)
 def test_no_images_is_an_error(make, name, cause):
     with pytest.raises(InputError, match=cause):
         find_inputs([make({"a.mp4": b""}) / name])

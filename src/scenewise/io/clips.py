@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from pathlib import Path
 from typing import TypeVar
@@ -73,7 +73,7 @@ def excerpt(dataset: Dataset, wanted: range) -> Dataset:
     for video, number in filter(None, (split_frame_name(sample.path) for sample in samples)):
         videos[video].append(number)
     stores = tuple(FrameStore(Path(video), own) for video, own in videos.items())
-    return Excerpt(**(vars(dataset) | {"samples": samples}), passed_over=others, stores=stores)
+    return replace(Excerpt(**vars(dataset)), samples=samples, passed_over=others, stores=stores)
 
 
 def passed_over(dataset: Dataset) -> tuple[Sample, ...]:

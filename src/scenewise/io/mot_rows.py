@@ -35,12 +35,14 @@ class Rows(NamedTuple):
 def looks_like_rows(path: Path) -> bool:
     """Return whether a file begins as MOTChallenge's do. With only spaces between them, the values could be YOLO's."""
     start = read_bytes(path, 2000).decode("utf-8-sig", "replace").lstrip()
-    return bool(_ROW.match(start) or _HEADER.match(start))
+    if _HEADER.match(start):
+        return True
+    return any(map(_ROW.match, start.splitlines()[:8])) and not re.search(r"(?i)\b(x.?min|x1)\b", start)
 
 
 def read_rows(path: Path) -> Rows:
     """Return a file's rows. Positions count from 1, so the edges are a pixel less."""
-    lines, table, lengths = [], [], []
+    lines, table, lengths = list[int](), [], []
     for line, text in enumerate(read_text(path).splitlines(), 1):
         cells = [value_of(cell) for cell in cells_of(text)]
         while cells and not cells[-1]:

@@ -63,7 +63,7 @@ def write_predictions(path: str | os.PathLike[str], classes: Sequence[str], resu
 
 def read_results(path: str | os.PathLike[str]) -> Results:
     """Return what a file of detections says. Evaluation, learning and rescoring all read through here."""
-    return (mot_results if mot_results.is_mot(Path(path)) else coco_results).read(Path(path))
+    return mot_results.read(Path(path)) if mot_results.is_mot(Path(path)) else coco_results.read(Path(path))
 
 
 def read_predictions(

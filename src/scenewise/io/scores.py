@@ -82,7 +82,8 @@ def open_scores(
     items = inputs.items if inputs else ()
     places = {items[position]: index for index, position in enumerate(positions) if 0 <= position < len(items)}
     paths = {index: item.path for item, index in places.items()}
-    moments = _moments(*((items, places) if inputs else _own_items(results)), results.complete, boxes, found[:0])
+    frames, listed = (items, places) if inputs else _own_items(results)
+    moments = _moments(frames, listed, results.complete, boxes, found[:0])
     passed_over = range(len(items), len(items) + len(inputs.passed_over) if inputs else 0)
     images = [
         ScoredImage(str(key), paths.get(index), *results.sizes[index], boxes[index], rows, moments.get(index, Moment()))

@@ -7,7 +7,7 @@ from collections.abc import Container, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -161,7 +161,8 @@ def pixel_aspect(stream: "av.VideoStream") -> float:
 
 
 def _run(path: Path, numbers: list[int]) -> Iterator[VideoFrame | InputError]:
-    fault = None
+    fault: InputError | None = None
+    frame: VideoFrame | InputError | None
     with closing(read_numbered(path, set(numbers), max(numbers, default=0))) as frames:
         for number in numbers:
             try:
@@ -197,7 +198,7 @@ def _decoded(path: Path, container: "InputContainer", stream: "av.VideoStream") 
     try:
         for packet in container.demux(stream):
             started |= packet.is_keyframe  # a recording of a stream can begin anywhere
-            cut = packet.is_corrupt and _states_its_length(container)
+            cut = _is_cut(container, packet)
             for frame in stream.decode(None if cut else packet) if started else ():
                 count += 1
                 yield frame
@@ -253,7 +254,7 @@ def _measure(container: "InputContainer", stream: "av.VideoStream") -> tuple[int
     length, started, end = 0, False, 0.0
     try:
         for packet in container.demux():
-            if packet.is_corrupt and _states_its_length(container):
+            if _is_cut(container, packet):
                 return length, False
             if packet.size and packet.stream_index == stream.index:
                 started |= packet.is_keyframe
@@ -267,6 +268,12 @@ def _measure(container: "InputContainer", stream: "av.VideoStream") -> tuple[int
         stated = float(stream.frames * (stream.time_base or 0))
     slack = max(0.1, 1.5 / float(stream.guessed_rate or _USUAL_RATE))
     return length, not _states_its_length(container) or end >= stated - slack
+
+
+def _is_cut(container: "InputContainer", packet: "av.Packet[Any]") -> bool:
+    """A whole AVI file ends with an index, so a packet that reaches its end has lost a part."""
+    at_the_end = container.format.name == "avi" and (packet.pos or 0) + packet.size >= (container.size or 0)
+    return at_the_end or (packet.is_corrupt and _states_its_length(container))
 
 
 def _states_its_length(container: "InputContainer") -> bool:
