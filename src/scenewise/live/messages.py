@@ -1,0 +1,100 @@
+"""What the page is told. Classes are numbered through all the models, and positions are fractions of the picture."""
+
+import io
+import json
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from scenewise.arrays import Floats, Pixels
+from scenewise.context.base import LocationPrior
+from scenewise.draw import class_colour
+from scenewise.live.analysis import Models, Reading
+from scenewise.live.browser import Browser
+from scenewise.live.session import HISTORY, Session, View
+from scenewise.places.belief import Belief
+
+_LONGEST_SIDE = 1280
+_QUALITY = 80
+_PLACES = np.column_stack([(np.arange(96) + 0.5) / 96, np.linspace(-6, 0, 96)])  # heights and log scales
+
+
+def setup(session: Session) -> dict[str, Any]:
+    """Return what stays the same throughout a session."""
+    models = session.models
+    classes = [
+        (name, file if len(models.names) > 1 else "", model.outlook is not None)
+        for model, file in zip(models.detectors, models.names, strict=True)
+        for name in model.classes
+    ]
+    return {
+        "source": session.source.name,
+        "browser": isinstance(session.source, Browser),
+        "classes": [
+            {"name": name, "model": file, "prior": prior, "colour": "#" + bytes(class_colour(index)).hex()}
+            for index, (name, file, prior) in enumerate(classes)
+        ],
+        "unhelped": [file for model, file in zip(models.detectors, models.names, strict=True) if not model.context],
+        "places": models.places.labels if models.places else None,
+        "history": HISTORY,
+    }
+
+
+def update(session: Session, count: int, view: View, prior: int, since: float) -> bytes:
+    """Return a line of JSON and then the JPEG that it describes, with one class's prior and the newer beliefs."""
+    facts: dict[str, Any] = {
+        "count": count,
+        "state": view.state,
+        "message": view.message,
+        "context": session.context,
+        "analysed": view.analysed,
+        "dropped": view.dropped,
+        "rate": view.rate,
+        "beliefs": [{"time": time, **_belief(belief)} for time, belief in view.beliefs if time > since],
+        "reading": view.reading and _reading(session.models, view.reading, prior),
+    }
+    return json.dumps(facts).encode() + b"\n" + (_jpeg(view.reading.pixels) if view.reading else b"")
+
+
+def _reading(models: Models, reading: Reading, prior: int) -> dict[str, Any]:
+    height, width = reading.pixels.shape[:2]
+    facts: dict[str, Any] = {"context": reading.context, "boxes": [], "presence": [], "prior": None, "unfamiliar": []}
+    for model, file, finding in zip(models.detectors, models.names, reading.findings, strict=True):
+        first, found = len(facts["presence"]), finding.detections
+        edges = found.xyxy / [width, height, width, height]
+        facts["boxes"] += _rounded(np.column_stack([edges, found.scores, first + found.class_ids]))
+        facts["presence"] += _rounded(finding.presence)
+        if model.outlook and finding.gist is not None:
+            if not model.outlook.familiarity.knows(finding.gist):
+                facts["unfamiliar"].append(file)
+            if 0 <= prior - first < len(model.classes):
+                facts["prior"] = {"class": prior, **_prior(model.outlook.prior, finding.gist, prior - first)}
+    return facts | {"belief": reading.belief and _belief(reading.belief)}
+
+
+def _prior(prior: LocationPrior, gist: Floats, class_id: int) -> dict[str, Any]:
+    """Return each row's density over the best one's, and the expected side over the root of the picture's area."""
+    densities = prior.log_densities(gist, class_id, _PLACES)
+    rows, scales = np.exp(densities - densities.max(axis=0)).T
+    side = float(np.exp(np.average(_PLACES[:, 1], weights=scales))) if np.ptp(scales) > 0 else None
+    return {"rows": _rounded(rows), "side": side}
+
+
+def _belief(belief: Belief) -> dict[str, Any]:
+    return {
+        "label": belief.label,
+        "probabilities": _rounded(belief.probabilities),
+        "unknown": belief.unknown,
+        "category": belief.category,
+    }
+
+
+def _rounded(values: Floats) -> Any:
+    return np.asarray(values, np.float64).round(4).tolist()
+
+
+def _jpeg(pixels: Pixels) -> bytes:
+    image, file = Image.fromarray(pixels), io.BytesIO()
+    image.reduce(-(-max(image.size) // _LONGEST_SIDE)).save(file, "JPEG", quality=_QUALITY)
+    return file.getvalue()
