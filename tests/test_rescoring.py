@@ -197,7 +197,7 @@ def test_each_kind_of_model_says_what_it_is_for(model, worlds, squares):
         squares.model.rescore(path, found)
     with pytest.raises(sw.InputError, match="no class is shared"):
         model.rescore(path, replace(found, classes=tuple("abcd")))
-    with pytest.raises(sw.InputError, match="0 (to|and) 1"):
+    with pytest.raises(sw.InputError, match=r"0 (to|and) 1"):
         model.rescore(path, found.with_scores(found.scores * 100))
 
 

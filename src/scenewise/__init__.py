@@ -8,14 +8,17 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from scenewise.dataset import Dataset, Labels, Sample
-    from scenewise.detections import Detections
+    from scenewise.detections import Detections, Moment
     from scenewise.errors import InputError
     from scenewise.gists import gist, synthesize
     from scenewise.io.datasets import read_dataset
     from scenewise.io.images import load_image
     from scenewise.model import Model, load
+    from scenewise.place_model import PlaceModel
+    from scenewise.place_training import train_places
     from scenewise.scoring import evaluate
     from scenewise.training.pipeline import train
+    from scenewise.training.unlabelled import train_unlabelled
 
 __all__ = [
     "Dataset",
@@ -23,6 +26,8 @@ __all__ = [
     "InputError",
     "Labels",
     "Model",
+    "Moment",
+    "PlaceModel",
     "Sample",
     "evaluate",
     "gist",
@@ -31,6 +36,8 @@ __all__ = [
     "read_dataset",
     "synthesize",
     "train",
+    "train_places",
+    "train_unlabelled",
 ]
 
 _HOMES = {
@@ -39,6 +46,8 @@ _HOMES = {
     "InputError": "errors",
     "Labels": "dataset",
     "Model": "model",
+    "Moment": "detections",
+    "PlaceModel": "place_model",
     "Sample": "dataset",
     "evaluate": "scoring",
     "gist": "gists",
@@ -47,6 +56,8 @@ _HOMES = {
     "read_dataset": "io.datasets",
     "synthesize": "gists",
     "train": "training.pipeline",
+    "train_places": "place_training",
+    "train_unlabelled": "training.unlabelled",
 }
 
 

@@ -1,14 +1,16 @@
 """A trained model: a detector, the context that proved to help it, and their calibration."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from scenewise.arrays import Floats
+from scenewise.context.camera import Camera
 from scenewise.context.cascade import Cascade
 from scenewise.context.familiarity import Familiarity
 from scenewise.detect.base import Detector
 from scenewise.detect.foreign import Foreign
-from scenewise.detections import Detections, best_scores
+from scenewise.detections import Detections, Moment, best_scores
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame, ImageSource
 from scenewise.features.reduced import ReducedGist
@@ -21,11 +23,12 @@ from scenewise.fuse.published import Published
 from scenewise.fuse.stacking import Stacker
 from scenewise.fuse.trees import Trees
 from scenewise.io.archive import read_archive, write_archive
-from scenewise.io.names import examples
+from scenewise.io.names import counted, examples
 from scenewise.io.results import check_scores
 from scenewise.learn.forest import Forest
 from scenewise.learn.linear import Ridge
 from scenewise.parts import stored_kinds
+from scenewise.place_model import PlaceModel, place_kinds
 from scenewise.summary import HeldOutScores, Summary
 
 
@@ -67,9 +70,16 @@ class Model:
         frame = Frame(image)
         return self.decide(frame, self.propose(frame, context and cascade), min_score, context)
 
-    def rescore(self, image: ImageSource, detections: Detections, *, context: bool = True) -> Detections:
-        """Return another tool's boxes in an image, all and in order, with new scores for the labelled classes."""
-        return self.rescore_in(Frame(image), detections, context)
+    def rescore(
+        self, image: ImageSource, detections: Detections, *, context: bool = True, moment: Moment | None = None
+    ) -> Detections:
+        """Return another tool's boxes in an image, all and in order, with new scores for the labelled classes.
+
+        In a sequence, the `moment` has the camera and that tool's boxes in the frames around this one.
+        """
+        frame = Frame(image)
+        frame.moment = moment or frame.moment
+        return self.rescore_in(frame, detections, context)
 
     def presence(
         self, image: ImageSource, detections: Detections | None = None, *, context: bool = True
@@ -89,6 +99,16 @@ class Model:
         if isinstance(self.detector, Foreign):
             raise InputError("this model holds no detector: it rescores another tool's detections, with `rescore`")
         return self.detector
+
+    def camera_notes(self, cameras: Iterable[str]) -> list[str]:
+        """Return a note if some of these cameras are new to a model that knows its cameras."""
+        expert = self.context.experts.get("camera") if self.context else None
+        if isinstance(expert, Camera) and (new := [name or "." for name in set(cameras) if not expert.site(name)]):
+            what = (
+                f"folders that are none of the model's cameras ({examples(expert.sites)}), so get no camera's context"
+            )
+            return [counted(what, sorted(new))]
+        return []
 
     def foreign(self) -> Foreign:
         if not isinstance(self.detector, Foreign):
@@ -136,17 +156,27 @@ class Model:
     def _calibrated(
         self, frame: Frame, found: Detections, others: Detections | None, context: bool
     ) -> tuple[Detections, Calibration]:
-        calibration = self.calibration
-        if context and self.context and (fused := self.context.fuse(frame, found, others)) is not None:
+        calibration, moment = self.calibration, frame.moment
+        if isinstance(self.detector, Foreign) and self.reads_moments:
+            sides = (tuple(self.detector.split(one)[1] for one in side) for side in (moment.before, moment.after))
+            moment = Moment(moment.camera, *sides)
+        if context and self.context and (fused := self.context.fuse(frame, found, others, moment)) is not None:
             found, calibration = fused, self.context.calibration
         return found.with_scores(calibration.probabilities(found.scores, found.class_ids)), calibration
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model file. This runs no code from it, and needs neither the network nor PyTorch."""
-    model = read_archive(path, _kinds())
+def load(path: str | os.PathLike[str]) -> Model | PlaceModel:
+    """Read a model file of either kind. This runs no code from it, and needs neither the network nor PyTorch."""
+    model = read_archive(path, _kinds() | place_kinds())
+    if not isinstance(model, Model | PlaceModel):
+        raise InputError(f"{path}: not a scenewise model")
+    return model
+
+
+def load_for_boxes(path: str | os.PathLike[str]) -> Model:
+    model = load(path)
     if not isinstance(model, Model):
-        raise InputError(f"{path}: not a scenewise model for detection")
+        raise InputError(f"{path} is a model of places, which finds no boxes; use it with `places`")
     return model
 
 

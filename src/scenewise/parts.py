@@ -43,7 +43,7 @@ class GistPart(Part):
 
 @dataclass(frozen=True)
 class ExpertPart(Part):
-    """`about` is how `train` speaks of it. It `needs` a "gist", its "tokens", a tool's "sightings", or only boxes."""
+    """`about` is how `train` speaks of it. What it `needs` besides boxes is one of the keys in `training.settings`."""
 
     about: str
     needs: str = "gist"
@@ -117,6 +117,18 @@ EXPERTS = {
     "layout": _expert("layout", "where the other objects lie", ""),
     "company": _expert("company", "what else the detector saw", "sightings"),
     "regions": _expert("regions", "a second look in and around the box", "tokens"),
+    "persistence": _expert("persistence", "the frames around", "sequence"),
+    "camera": ExpertPart(
+        "context.camera:fit_camera",
+        {
+            "camera": "context.camera:Camera",
+            "site": "context.camera:Site",
+            "perspective": "context.perspective:Perspective",
+            "spots": "context.spots:Spots",
+        },
+        "the camera's sizes and recurring false alarms",
+        "camera",
+    ),
     "scene": ExpertPart(
         "context.scene:fit_scene", _CLASSIFIER | {"scene-graph": "context.scene:SceneGraph"}, "the kind of scene"
     ),

@@ -70,9 +70,9 @@ def _detect(
 ) -> tuple[Dataset, list[Detections]]:
     """Return the part of the set whose images can be read, and a model's candidates on it."""
     from scenewise.batch import detect_files  # imported here, since scoring a file of predictions needs no model
-    from scenewise.model import Model, load
+    from scenewise.model import Model, load_for_boxes
 
-    model = source if isinstance(source, Model) else load(str(source))
+    model = source if isinstance(source, Model) else load_for_boxes(str(source))
     _joined_classes(model.classes, dataset)
     items, skipped = items_of(dataset.samples), [*dataset.skipped, *dataset.missing()]
     results = detect_files(model, items, skipped, min_score=0, context=context, cascade=cascade, progress=progress)

@@ -10,7 +10,7 @@ from scenewise.demo.sheet import contact_sheet
 from scenewise.io.datasets import read_dataset
 from scenewise.io.inputs import find_inputs
 from scenewise.io.output import check_outputs, whole_file
-from scenewise.model import load
+from scenewise.model import load_for_boxes
 
 _TRAIN_SCENES, _VAL_SCENES = 240, 60
 
@@ -33,7 +33,7 @@ def run(folder: Path, backbone: str | None) -> int:
     _announce("eval", data, model, "--split", "val")
     status |= evaluate.run(val, model)
     with whole_file(sheet) as file:
-        contact_sheet(load(model), val).save(file, "PNG")
+        contact_sheet(load_for_boxes(model), val).save(file, "PNG")
     tell(["", "The deep detector's features already take in the whole scene, so the experts find little to add here."])
     tell([f"Open {sheet}: the same shape is a car, a keyboard or nothing at all, by where it stands."])
     return status

@@ -20,11 +20,11 @@ from scenewise.io import mot_results
 from scenewise.io.clips import FrameResult, Item, in_clip_order
 from scenewise.io.drawings import drawn_video, save_drawing
 from scenewise.io.inputs import Inputs
-from scenewise.io.names import examples
+from scenewise.io.names import camera_of, examples
 from scenewise.io.output import check_outputs
 from scenewise.io.predictions import write_predictions
 from scenewise.io.vectors import write_table
-from scenewise.model import load
+from scenewise.model import load_for_boxes
 from scenewise.report.prior import shade_by_prior
 
 
@@ -46,13 +46,14 @@ def run(
     check_outputs(outputs, [model_path, *inputs.originals()])
     if as_mot and len(clips := dict.fromkeys(item.source for item in inputs.items)) > 1:
         raise InputError(f"a MOT file holds one video or folder, not {len(clips)} ({examples(clips)})")
-    model = load(model_path)
+    model = load_for_boxes(model_path)
     if prior and not drawings:
         raise InputError("--prior changes the drawings, so it needs --draw")
     if prior and not model.outlook:
         raise InputError(f"{model_path} has no prior to draw: that takes a gist, and 30 held-out scenes in training")
     if as_mot and len(model.classes) > 1:
         tell([f"a MOT file names no classes, so {examples(model.classes)} cannot be told apart in it"], "note: ")
+    tell(model.camera_notes(camera_of(item.name, item.clip) for item in inputs.items if context), "note: ")
     skipped = list(inputs.skipped)
     counts: Counter[str] = Counter()
     present: list[tuple[str, Floats]] = []

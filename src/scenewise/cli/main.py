@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from scenewise.cli import live_command, places_commands
 from scenewise.cli.options import (
     Backbone,
     Data,
@@ -56,8 +57,11 @@ def train(
         list[str] | None, Option(metavar="THEIRS=OURS", help="The labels' name for one of that tool's classes.")
     ] = None,
     fixed_camera: Annotated[
-        bool, Option("--fixed-camera", help="The images of each folder or video come from a camera that never moves.")
+        bool, Option("--fixed-camera", help="Each folder of images or videos is one camera that never moves.")
     ] = False,
+    keep_spots: Annotated[
+        str | None, Option(metavar="1,2", help="With no labels: the drawn spots that are real objects.")
+    ] = None,
     gist: Annotated[
         str | None, Option(metavar="KIND", help=f"{', '.join(GISTS)} or {NO_GIST}; by default the detector's own.")
     ] = None,
@@ -80,13 +84,33 @@ def train(
 ) -> int:
     """Train a detector and its context on labelled images, or context alone for another tool's detector."""
     from scenewise.cli.train import run
-    from scenewise.io.datasets import read_dataset
+    from scenewise.io.datasets import is_unlabelled, read_dataset
 
     pairs = [pair.partition("=") for pair in rename or ()]
     if odd := [theirs for theirs, sign, _ in pairs if not sign]:
         raise InputError(f"--rename takes THEIRS=OURS, not {odd[0]!r}")
     if len({theirs.strip() for theirs, _, _ in pairs}) < len(set(pairs)):
         raise InputError("--rename gives one class two names")
+    if fixed_camera and detections and is_unlabelled(data):
+        from scenewise.cli import unlabelled
+        from scenewise.io.inputs import find_inputs
+
+        if (
+            detector
+            or rename
+            or gist not in (None, NO_GIST)
+            or experts
+            or fusion
+            or scenes
+            or classes
+            or split
+            or images
+        ):
+            raise InputError(f"{data} has no labels, so the only other options are --keep-spots, --frames and --every")
+        inputs = find_inputs([data], every=every, frames=frame_range(frames))
+        return unlabelled.run(inputs, detections, output, _names(keep_spots) or [])
+    if keep_spots:
+        raise InputError("--keep-spots is for --fixed-camera with --detections and no labels")
     return run(
         read_dataset(data, split, images=images, every=every, frames=frame_range(frames)),
         output,
@@ -235,6 +259,10 @@ def gist(
 
     found = find_inputs(inputs, split, images, every=every, frames=frame_range(frames))
     return run(found, output, kind, settings or [], backbone, synthesize)
+
+
+places_commands.register(app)
+live_command.register(app)
 
 
 def _names(text: str | None) -> list[str] | None:

@@ -9,12 +9,12 @@ from scenewise.io.inputs import Inputs
 from scenewise.io.names import examples
 from scenewise.io.output import check_outputs
 from scenewise.io.scores import open_scores
-from scenewise.model import load
+from scenewise.model import load_for_boxes
 
 
 def run(model_path: Path, predictions: Path, inputs: Inputs | None, output: str) -> int:
     check_outputs([output], [model_path, predictions, *(inputs.originals() if inputs else [])])
-    model = load(model_path)
+    model = load_for_boxes(model_path)
     foreign = model.foreign()
     file = open_scores(predictions, inputs, foreign.category_names, model.classes)
     needs_images = model.context and (model.context.gist or not all(one.width and one.height for one in file.images))
@@ -25,7 +25,7 @@ def run(model_path: Path, predictions: Path, inputs: Inputs | None, output: str)
         raise InputError(
             f"no class is shared: {predictions} has {examples(file.classes)}, and the model {examples(model.classes)}"
         )
-    tell(file.notes, "note: ")
+    tell([*file.notes, *model.camera_notes(image.moment.camera for image in file.images)], "note: ")
     skipped: list[str] = []
     with progress_bars() as progress:
         file.write(output, list(rescore_images(model, file.images, skipped, progress)))

@@ -1,6 +1,6 @@
 """What an expert is, and what it learns from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol, runtime_checkable
 
@@ -9,7 +9,7 @@ import numpy as np
 from scenewise.arrays import Floats, Ints
 from scenewise.boxes import areas, centres
 from scenewise.dataset import Dataset
-from scenewise.detections import Detections, best_scores
+from scenewise.detections import Detections, Moment, best_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Observation:
     """An image as the experts see it: its size, its gist, and the candidates with the detector's own scores.
 
     `tokens` (rows, columns, channels) describe a grid over the image, where an expert needs that. `others` are another
-    tool's boxes of classes that nobody labelled.
+    tool's boxes of classes that nobody labelled. The `moment`'s boxes have the candidates' classes.
     """
 
     width: int
@@ -26,6 +26,7 @@ class Observation:
     candidates: Detections
     tokens: Ints = field(default_factory=lambda: np.zeros((0, 0, 0), np.int8))
     others: Detections | None = None
+    moment: Moment = field(default_factory=Moment)
 
     def sightings(self) -> Floats:
         """Return the root of each class's best score, the labelled classes first."""
@@ -37,7 +38,8 @@ class Observation:
 class Scenes:
     """Labelled images, with their `gists` (images, dimensions) and `groups` of near-duplicates.
 
-    `tokens` and `sightings` are each image's, as in an `Observation`, or empty where no expert needs them.
+    `tokens` and `sightings` are each image's, as in an `Observation`, or empty where no expert needs them. `candidates`
+    are by position, for the images that the detector had not seen.
     """
 
     dataset: Dataset
@@ -45,13 +47,15 @@ class Scenes:
     groups: Ints
     tokens: Sequence[Ints] = ()
     sightings: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    candidates: Mapping[int, Detections] = field(default_factory=dict)
 
     def without(self, positions: Ints) -> "Scenes":
         kept = np.setdiff1d(np.arange(len(self.dataset)), positions)
         dataset = replace(self.dataset, samples=tuple(self.dataset.samples[i] for i in kept))
         tokens = [self.tokens[i] for i in kept] if self.tokens else ()
         sightings = self.sightings[kept] if len(self.sightings) else self.sightings
-        return Scenes(dataset, self.gists[kept], self.groups[kept], tokens, sightings)
+        candidates = {new: self.candidates[old] for new, old in enumerate(kept.tolist()) if old in self.candidates}
+        return Scenes(dataset, self.gists[kept], self.groups[kept], tokens, sightings, candidates)
 
 
 class Expert(Protocol):

@@ -8,7 +8,7 @@ from scenewise.arrays import Floats
 from scenewise.context.base import Expert, LocationPrior, Observation, PresenceModel
 from scenewise.context.familiarity import Familiarity
 from scenewise.context.regions import Regions
-from scenewise.detections import Detections
+from scenewise.detections import Detections, Moment
 from scenewise.features.frame import Frame
 from scenewise.features.gist import Gist, GridGist, gist_of
 from scenewise.fuse.calibration import Calibration
@@ -26,12 +26,14 @@ class Context:
     product: Fusion
     calibration: Calibration
 
-    def fuse(self, frame: Frame, candidates: Detections, others: Detections | None = None) -> Detections | None:
+    def fuse(
+        self, frame: Frame, candidates: Detections, others: Detections | None, moment: Moment
+    ) -> Detections | None:
         """Return the candidates with fused scores, not yet calibrated, or None on an unfamiliar scene."""
         gist = gist_of(self.gist, frame) if self.gist else np.zeros(0)
         if self.familiarity and not self.familiarity.knows(gist):
             return None
-        seen = Observation(frame.width, frame.height, gist, candidates, others=others)
+        seen = Observation(frame.width, frame.height, gist, candidates, others=others, moment=moment)
         if isinstance(self.gist, GridGist) and any(isinstance(expert, Regions) for expert in self.experts.values()):
             seen = replace(seen, tokens=self.gist.tokens(frame))
         evidence = {name: expert.evidence(seen) for name, expert in self.experts.items()}

@@ -63,6 +63,15 @@ def read_dataset(
     return excerpt(replace(dataset, notes=(*notes, *dataset.notes)), wanted)
 
 
+def is_unlabelled(path: str | os.PathLike[str]) -> bool:
+    """Return whether this is a video, or a folder in which no format finds labels."""
+    place = absolute(path)
+    if not os.path.isdir(place):  # noqa: PTH112, which never raises
+        return is_video_name(place.name)
+    files = list_files(place)
+    return not any(find_splits(place, files) for find_splits in FORMATS.values())
+
+
 def _recognise(path: Path) -> tuple[str, Splits, list[str]]:
     """Return the format found there, and its splits. Of several, the one with the most splits is the set itself."""
     if not path.exists():

@@ -10,7 +10,7 @@ from scenewise.context.base import Observation, Scenes
 from scenewise.context.cascade import fit_cascade
 from scenewise.dataset import Dataset
 from scenewise.detect.base import Effort, Frugal, Recipe
-from scenewise.detections import Detections, best_scores
+from scenewise.detections import Detections, Moment, best_scores
 from scenewise.errors import InputError
 from scenewise.features.gist import Gist
 from scenewise.fuse.calibration import calibrate, unchanged
@@ -24,6 +24,7 @@ from scenewise.parts import EXPERTS, GISTS
 from scenewise.progress import Progress, silent
 from scenewise.summary import HeldOutScores, Summary
 from scenewise.training.held_out import Learned, learn_context
+from scenewise.training.sequences import moments
 from scenewise.training.settings import Settings, settle
 from scenewise.training.sources import GivenDetections, Source, foreign_source, own_source
 from scenewise.training.survey import make_describer, survey
@@ -51,14 +52,17 @@ def train(
 
     It holds a `detector`, by default the deep one. Given another tool's `detections` on the set (a file, or one
     `Detections` for each sample) it holds none, and rescores that tool's; `rename` maps its names to the labels'.
-    `gist`, `experts` and `fusion` follow from those unless they are named. `scenes` is a CSV of scene labels, and
-    `classes` limits the model to those. `backbone` is a folder with the weights of facebook/dinov2-small, which are
-    otherwise fetched once. The same seed gives the same model on the same machine.
+    `gist`, `experts` and `fusion` follow from those unless they are named. `scenes` is a CSV of scene labels.
+    `fixed_camera` says that each folder is one camera that never moves. `classes` limits the model to those.
+    `backbone` is a folder with the weights of facebook/dinov2-small, which are otherwise fetched once. The same seed
+    gives the same model on the same machine.
     """
     whole = dataset if scenes is None else with_scenes(dataset, scenes)
     settings = settle(
         rescoring=detections is not None,
         has_scenes=any(sample.scene for sample in whole.samples),
+        has_clips=any(sample.clip is not None for sample in whole.samples),
+        fixed_camera=fixed_camera,
         detector=detector,
         gist=gist,
         experts=experts,
@@ -77,7 +81,7 @@ def train(
     if detections is None:
         source = own_source(chosen, str(settings.detector), settings, progress)
     else:
-        source = foreign_source(chosen, whole, detections, rename or {}, seed, progress)
+        source = foreign_source(chosen, whole, detections, rename or {}, settings, progress)
     model = _assemble(source, describer, settings, progress)
     added = whole.notes[len(dataset.notes) :]
     return replace(model, summary=replace(model.summary, notes=(*added, *model.summary.notes)))
@@ -96,7 +100,11 @@ def _assemble(source: Source, describer: Gist | None, settings: Settings, progre
         verdict = "Context is left out: the held-out images show too few different scenes to vouch for it."
     else:
         gist, scenes = survey(describer, source, settings, progress)
-        seen = {i: _observation(scenes, source, i) for i in candidates}
+        scenes, around = (
+            replace(scenes, candidates=candidates),
+            moments(dataset.samples, candidates, settings.fixed_camera),
+        )
+        seen = {i: replace(_observation(scenes, source, i), moment=around.get(i, Moment())) for i in candidates}
         if source.others:
             scenes = replace(scenes, sightings=np.array([seen[i].sightings() for i in range(len(dataset))]))
         learned = learn_context(gist, scenes, ready.folds, seen, settings, progress)

@@ -16,6 +16,7 @@ from scenewise.io.names import counted
 from scenewise.learn.folds import deal, group_alike, thumbnail
 from scenewise.parallel import in_parallel
 from scenewise.progress import Progress, reported
+from scenewise.training.sequences import stretches
 
 _FEWEST_FOLDS, _MOST_FOLDS = 3, 5
 _CROP_COVER, _CROP_SHARE = 0.8, 0.9
@@ -33,7 +34,9 @@ class Prepared:
     crops: bool
 
 
-def prepare(dataset: Dataset, seed: int, progress: Progress, every_fold: bool = False) -> Prepared:
+def prepare(
+    dataset: Dataset, seed: int, progress: Progress, fixed_camera: bool = False, every_fold: bool = False
+) -> Prepared:
     """Decode every image once. Whatever is left out is named in the set's `skipped` or `notes`.
 
     Folds are dear when a detector is trained for each, so only a few are held out unless `every_fold` is set.
@@ -64,6 +67,7 @@ def prepare(dataset: Dataset, seed: int, progress: Progress, every_fold: bool = 
     notes = tuple(counted(what, names) for what, names in findings.items() if names)
     usable = replace(usable, notes=notes).with_classes([name for name, count in counts.items() if count])
     groups = group_alike(np.array(thumbnails), [_origin(sample.name) for sample in samples], usable.presence())
+    groups = stretches(samples, groups, fixed_camera)
     folds = _dealt(usable, groups, _MOST_FOLDS, seed) if every_fold else _folds(usable, groups, seed)
     return Prepared(usable, groups, folds, _is_crops(usable))
 

@@ -26,6 +26,7 @@ class Settings:
     recipe: Recipe
     seed: int
     backbone: str | os.PathLike[str] | None
+    fixed_camera: bool
 
     @property
     def reads_tokens(self) -> bool:
@@ -36,6 +37,8 @@ def settle(
     *,
     rescoring: bool,
     has_scenes: bool,
+    has_clips: bool,
+    fixed_camera: bool,
     detector: str | None,
     gist: str | None,
     experts: Sequence[str] | None,
@@ -63,6 +66,8 @@ def settle(
         "gist": "a gist" if gist == NO_GIST else "",
         "tokens": "" if gist == "deep" else "the deep gist",
         "sightings": "" if rescoring else "another tool's detections",
+        "sequence": "" if has_clips or fixed_camera else "video, MOT labels or --fixed-camera",
+        "camera": "" if fixed_camera else "--fixed-camera",
     }
     is_published = fusion not in ("product", "trees")
     if experts is None and is_published:
@@ -75,7 +80,11 @@ def settle(
             if detector == "deep"
             else (*_FOR_OUR_DETECTORS, "regions")
         )
-        experts = [name for name in (*offered, *["scene"] * has_scenes) if not lacks.get(EXPERTS[name].needs)]
+        experts = [
+            name
+            for name in (*offered, "persistence", "camera", *["scene"] * has_scenes)
+            if not lacks.get(EXPERTS[name].needs)
+        ]
     if not experts or isinstance(experts, str):
         raise InputError("the experts must be a list of at least one name")
     experts = tuple(dict.fromkeys(_one_of("expert", name, EXPERTS) for name in experts))
@@ -84,7 +93,9 @@ def settle(
             raise InputError(f"the expert {name} needs {lack}")
     if is_published:
         _check_published(fusion, experts)
-    return Settings(detector, None if gist == NO_GIST else gist, experts, fusion, effort, recipe, seed, backbone)
+    return Settings(
+        detector, None if gist == NO_GIST else gist, experts, fusion, effort, recipe, seed, backbone, fixed_camera
+    )
 
 
 def _one_of(what: str, name: str, names: Collection[str]) -> str:

@@ -43,7 +43,7 @@ class Source:
 
 
 def own_source(dataset: Dataset, kind: str, settings: Settings, progress: Progress) -> Source:
-    ready = prepare(dataset, settings.seed, progress)
+    ready = prepare(dataset, settings.seed, progress, settings.fixed_camera)
     job = Job(
         ready.dataset,
         ready.folds,
@@ -62,7 +62,12 @@ def own_source(dataset: Dataset, kind: str, settings: Settings, progress: Progre
 
 
 def foreign_source(
-    dataset: Dataset, whole: Dataset, given: GivenDetections, rename: Mapping[str, str], seed: int, progress: Progress
+    dataset: Dataset,
+    whole: Dataset,
+    given: GivenDetections,
+    rename: Mapping[str, str],
+    settings: Settings,
+    progress: Progress,
 ) -> Source:
     """`dataset` is `whole` with only the classes to learn. The tool saw none of the images, so all are held out."""
     found, category_names, notes = _read(whole, given)
@@ -70,7 +75,7 @@ def foreign_source(
     paired, _ = pair_classes(names, whole.classes, rename)
     rename = {name: whole.classes[k] for name, k in zip(names, paired, strict=True) if k >= 0}
     samples = tuple(sample for sample in dataset.samples if sample.name in found)
-    ready = prepare(replace(dataset, samples=samples), seed, progress, every_fold=True)
+    ready = prepare(replace(dataset, samples=samples), settings.seed, progress, settings.fixed_camera, every_fold=True)
     classes = ready.dataset.classes
     class_ids, advice = pair_classes(names, classes, {name: ours for name, ours in rename.items() if ours in classes})
     foreign = Foreign(classes, names, class_ids, category_names)
