@@ -9,7 +9,6 @@ again as H.264 at `--rate` and looped, so that the source is not the limit. Read
 import argparse
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -73,7 +72,7 @@ def measure(models: list[str], clip: Path, seconds: float, viewer: str) -> str:
             analysed, elapsed = fetch(-1)["analysed"] - first["analysed"], time.monotonic() - start
             cpu = usage(process.pid)[0] - cpu
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
     tenths = " ".join(f"{part.max():.0f}" for part in np.array_split(np.array(memory), min(10, len(memory))))
     return (
         f"{analysed / elapsed:.1f} frames a second analysed, {shown / elapsed:.1f} shown; {cpu / elapsed:.2f} cores "

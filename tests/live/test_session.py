@@ -1,16 +1,22 @@
 import gc
 import threading
 import weakref
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from scenewise.context.camera import Camera
+from scenewise.detect.foreign import Foreign
 from scenewise.detections import NEIGHBOURS, Detections
-from scenewise.live.analysis import Analyst, Models
+from scenewise.errors import InputError
+from scenewise.live import analysis
+from scenewise.live.analysis import Analyst, Models, load_models
 from scenewise.live.session import Session
 from scenewise.live.sources import Shot, find_source
 from scenewise.parallel import is_worker
+from scenewise.place_model import PlaceModel
 
 
 class Spy:
@@ -92,3 +98,22 @@ def test_live_finds_what_detect_does(model, picture, context):
     for finding in Analyst(Models((model, model), ("a", "b"))).read(picture, context).findings:
         np.testing.assert_array_equal(finding.detections.scores, expected.scores)
         np.testing.assert_array_equal(finding.presence, list(model.presence(picture, context=context).values()))
+
+
+def test_models_that_cannot_run_are_named(model, monkeypatch):
+    cameras = replace(model.context, experts={"camera": Camera({"gate": object(), "yard": object()})})
+    files = {
+        "rescorer": replace(model, detector=Foreign.__new__(Foreign)),
+        "cameras": replace(model, context=cameras),
+        "rooms": PlaceModel.__new__(PlaceModel),
+    }
+    monkeypatch.setattr(analysis, "load", files.get)
+    for paths, cause in (
+        (["rescorer"], "rescorer: this model holds no detector"),
+        (["cameras"], "gate.*yard.*--camera"),
+        (["rooms", "rooms"], "second place model"),
+        (["rtsp://admin:hunter2@camera"], r"rtsp://\*\*\*@camera is not a model"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            load_models(paths)
+    assert load_models(["rooms", "cameras"], "yard").names == ("cameras",)

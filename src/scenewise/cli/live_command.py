@@ -28,11 +28,20 @@ def live(
     ] = None,
     retries: Annotated[int, Option(metavar="N", min=0, help="How often to try a lost stream or camera again.")] = 5,
     loop: Annotated[bool, Option("--loop", help="Play a video file again and again.")] = False,
+    camera: Annotated[str, Option(metavar="NAME", help="Which of a model's fixed cameras the source is.")] = "",
 ) -> int:
     """Watch models at work on a camera, a stream or a video, in a local page."""
     from scenewise.cli.terminal import tell
     from scenewise.live.run import run
 
     return run(
-        models, source, host=host, port=port, token=token, retries=retries, loop=loop, tell=lambda line: tell([line])
+        models,
+        source,
+        host=host,
+        port=port,
+        token=token,
+        retries=retries,
+        loop=loop,
+        camera=camera,
+        tell=lambda line: tell([line]),
     )

@@ -5,24 +5,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from scenewise import load
 from scenewise.arrays import Floats, Pixels
+from scenewise.context.camera import Camera
 from scenewise.detections import NEIGHBOURS, Detections, Moment
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
 from scenewise.features.gist import gist_of
+from scenewise.io.names import examples
 from scenewise.live.masking import masked, scheme_of
-from scenewise.model import Model, load
+from scenewise.model import Model
 from scenewise.place_model import PlaceModel
 from scenewise.places.belief import Belief
 
 
 @dataclass(frozen=True, eq=False)
 class Models:
-    """Detection models, the `names` of their files, and perhaps a place model."""
+    """Detection models, the `names` of their files, perhaps a place model, and which fixed `camera` they face."""
 
     detectors: tuple[Model, ...]
     names: tuple[str, ...]
     places: PlaceModel | None = None
+    camera: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +48,7 @@ class Reading:
     belief: Belief | None
 
 
-def load_models(paths: Sequence[str]) -> Models:
+def load_models(paths: Sequence[str], camera: str = "") -> Models:
     """Read any number of models with a detector, and at most one place model."""
     detectors, names, places = [], [], None
     for path in paths:
@@ -58,11 +62,18 @@ def load_models(paths: Sequence[str]) -> Models:
             continue
         try:
             model.own()
+            _check_camera(model, camera)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         detectors.append(model)
         names.append(Path(path).stem)
-    return Models(tuple(detectors), tuple(names), places)
+    return Models(tuple(detectors), tuple(names), places, camera)
+
+
+def _check_camera(model: Model, name: str) -> None:
+    for expert in model.context.experts.values() if model.context else ():
+        if isinstance(expert, Camera) and expert.sites and expert.site(name) is None:
+            raise InputError(f"it learned the cameras {examples(expert.sites)}; say which this is with --camera")
 
 
 class Analyst:
@@ -70,6 +81,7 @@ class Analyst:
 
     def __init__(self, models: Models) -> None:
         self._pasts = [(model, deque[Detections](maxlen=2 * NEIGHBOURS)) for model in models.detectors]
+        self._camera = models.camera
         self._tracker = models.places.tracker() if models.places else None
 
     def read(self, pixels: Pixels, context: bool) -> Reading:
@@ -77,7 +89,7 @@ class Analyst:
         findings = []
         for model, past in self._pasts:
             candidates = model.propose(frame, context)
-            frame.moment = Moment(before=tuple(past))
+            frame.moment = Moment(self._camera, before=tuple(past))
             findings.append(
                 Finding(
                     model.decide(frame, candidates, None, context),

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,9 @@ _PLACES = np.column_stack([(np.arange(96) + 0.5) / 96, np.linspace(-6, 0, 96)]) 
 def setup(session: Session) -> dict[str, Any]:
     """Return what stays the same throughout a session."""
     models = session.models
+    uses = Counter(name for model in models.detectors for name in model.classes)
     classes = [
-        (name, file if len(models.names) > 1 else "", model.outlook is not None)
+        (name, file if uses[name] > 1 else "", model.outlook is not None)
         for model, file in zip(models.detectors, models.names, strict=True)
         for name in model.classes
     ]

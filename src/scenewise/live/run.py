@@ -23,6 +23,7 @@ def run(
     token: str | None,
     retries: int,
     loop: bool,
+    camera: str = "",
     tell: Callable[[str], None],
 ) -> int:
     """Serve until the video ends or Ctrl-C. Return 1 if some frames were damaged, and raise if the source is lost."""
@@ -30,7 +31,7 @@ def run(
     if loop and not isinstance(frames, Video):
         raise InputError(f"--loop is for a video file, which {frames.name} is not")
     with listening(host, port, token) as door:
-        session = Session(load_models(models), frames, tell)
+        session = Session(load_models(models, camera), frames, tell)
         with suppress(KeyboardInterrupt):
             _serve(session, door, tell)
     if session.error:

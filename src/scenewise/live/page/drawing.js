@@ -2,7 +2,7 @@
 
 const INK = "#101218";
 const MARK = "#ffdc60";
-const DIMMEST = 0.35; // so that what the prior rules out can still be watched
+const DIMMEST = 0.5; // so that what the prior rules out can still be watched
 
 export function drawPicture(canvas, image, reading, classes) {
   // Drawn at the size shown, so that tags read the same on a phone and over a small video.
@@ -66,7 +66,7 @@ export function shares({ probabilities, unknown }) {
 
 export function drawBeliefs(canvas, beliefs, seconds) {
   const now = beliefs.at(-1).time;
-  Object.assign(canvas, { width: 8 * seconds, height: shares(beliefs[0]).length });
+  Object.assign(canvas, { width: 480, height: shares(beliefs[0]).length });
   const pen = canvas.getContext("2d");
   const column = (time) => Math.round(canvas.width * (1 - (now - time) / seconds));
   pen.fillStyle = MARK;

@@ -63,7 +63,6 @@ function build() {
     $("places").hidden = false;
     $("place-names").append(...names.map((name) => make("li", { title: name }, name)));
     $("beliefs").style.setProperty("--rows", names.length);
-    write("oldest", `${setup.history} s ago`);
   }
 }
 
@@ -75,6 +74,7 @@ function showState(state, message) {
   const text = state === "failed" ? `Error: ${message}` : (!isOver && cameraTrouble) || message || invitation;
   write("message", text);
   $("message").hidden = !text;
+  $("message").classList.toggle("trouble", text === cameraTrouble);
   $("context").disabled = $("camera").disabled = isOver;
   $("prior").disabled = isOver || !$("context").checked;
   if (isOver) filming = null;
@@ -93,8 +93,13 @@ function caption({ context, prior, unfamiliar }) {
         : `There were too few examples of “${name}” to learn where it is.`,
     );
   }
-  if (unfamiliar.length) lines.push(`This scene is unlike those that ${unfamiliar.join(" or ")} learned from, so its gist is set aside.`);
-  if (setup.unhelped.length) lines.push(`Context did not improve the boxes of ${setup.unhelped.join(" or ")} in training, so it leaves them as they are.`);
+  const quoted = (files) => files.map((file) => `“${file}”`).join(" or ");
+  if (unfamiliar.length) {
+    lines.push(`This scene is unlike those that the model ${quoted(unfamiliar)} learned from, so its gist is not used.`);
+  }
+  if (setup.unhelped.length) {
+    lines.push(`In training, context did not help the model ${quoted(setup.unhelped)}, so it rescores none of its boxes.`);
+  }
   return lines.join(" ");
 }
 
@@ -114,7 +119,9 @@ function showPlace(belief, news) {
   [...$("place-names").children].forEach((item, index) => item.classList.toggle("current", index === row));
   if (news.length) {
     beliefs = [...beliefs, ...news].filter(({ time }) => time > news.at(-1).time - setup.history);
-    drawBeliefs($("beliefs"), beliefs, setup.history);
+    const seconds = Math.min(setup.history, 15 * (1 + Math.floor((beliefs.at(-1).time - beliefs[0].time) / 15)));
+    drawBeliefs($("beliefs"), beliefs, seconds);
+    write("oldest", `${seconds} s ago`);
   }
 }
 
