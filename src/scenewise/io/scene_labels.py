@@ -31,12 +31,7 @@ def read_labelled_files(csv_path: str | os.PathLike[str], column: str | None = N
     one, spelled as it first was.
     """
     path = Path(csv_path)
-    _, lines, start = read_table(path, _KNOWN)
-    first = lines[0][1]
-    if len(first) == 2 and is_image_name(first[0]) and column is None:
-        header = ["file", "scene"]
-    else:
-        header, lines = lines[start][1], lines[start + 1 :]
+    header, lines = _table(path)
     with at(path):
         columns = _columns(header, column)
     rows: list[LabelledFile] = []
@@ -44,9 +39,7 @@ def read_labelled_files(csv_path: str | os.PathLike[str], column: str | None = N
     spellings: dict[str, str] = {}
     for line, cells in named_cells(path, header, lines, columns):
         label = class_name(cells["label"])
-        row = LabelledFile(line, clean_name(cells["file"]), spellings.setdefault(label.casefold(), label))
-        if not row.file:
-            raise InputError(f"{path}, line {line}: the file is missing")
+        row = LabelledFile(line, _file(path, line, cells), spellings.setdefault(label.casefold(), label))
         if row.label and (rival := earlier.setdefault(row.file, row)).label != row.label:
             raise InputError(
                 f"{path}, line {line}: {row.file} is {row.label!r} here, but {rival.label!r} on line {rival.line}"
@@ -55,6 +48,15 @@ def read_labelled_files(csv_path: str | os.PathLike[str], column: str | None = N
     if not earlier:
         raise InputError(f"{path}: no row has a label in the column {header[columns['label']]}")
     return rows
+
+
+def read_listed_files(csv_path: Path) -> tuple[list[str], list[str]]:
+    """Return each row's file, and the names of the other columns, of which there may be none."""
+    header, lines = _table(csv_path)
+    with at(csv_path):
+        file, others = _file_column(header)
+    rows = named_cells(csv_path, header, lines, {"file": file})
+    return [_file(csv_path, line, cells) for line, cells in rows], list(others.values())
 
 
 def with_scenes(dataset: Dataset, csv_path: str | os.PathLike[str]) -> Dataset:
@@ -84,11 +86,30 @@ def with_scenes(dataset: Dataset, csv_path: str | os.PathLike[str]) -> Dataset:
     return replace(dataset, samples=tuple(samples), notes=(*dataset.notes, *notes), sources=(*dataset.sources, path))
 
 
-def _columns(header: list[str], column: str | None) -> dict[str, int]:
+def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
+    _, lines, start = read_table(path, _KNOWN)
+    first = lines[0][1]
+    if len(first) <= 2 and is_image_name(first[0]):
+        return ["file", "scene"][: len(first)], lines
+    return lines[start][1], lines[start + 1 :]
+
+
+def _file(path: Path, line: int, cells: dict[str, str]) -> str:
+    if not (file := clean_name(cells["file"])):
+        raise InputError(f"{path}, line {line}: the file is missing")
+    return file
+
+
+def _file_column(header: list[str]) -> tuple[int, dict[int, str]]:
+    """Return where the files are, and the other columns by position."""
     known = find_columns(header, _KNOWN)
     if "filename" not in known:
         raise InputError(f"no column file; the columns are {', '.join(header):.300}")
-    others = {index: name for index, name in enumerate(header) if name and index != known["filename"]}
+    return known["filename"], {index: name for index, name in enumerate(header) if name and index != known["filename"]}
+
+
+def _columns(header: list[str], column: str | None) -> dict[str, int]:
+    file, others = _file_column(header)
     listed = f"{', '.join(others.values()) or 'none':.300}"
     if column is not None:
         chosen = [index for index, name in others.items() if name.casefold() == column.strip().casefold()]
@@ -97,7 +118,7 @@ def _columns(header: list[str], column: str | None) -> dict[str, int]:
     if len(chosen) != 1:
         wanted = "one column scene, or just one label column" if column is None else f"one column {column}"
         raise InputError(f"it needs {wanted}; besides the files it has {listed}")
-    return {"file": known["filename"], "label": chosen[0]}
+    return {"file": file, "label": chosen[0]}
 
 
 def _is_another(named: Path, image: Path | None) -> bool:

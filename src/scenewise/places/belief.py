@@ -11,6 +11,7 @@ class Belief:
 
     `unknown` is the probability that the place is none of them. `category_probabilities` are over the model's
     `categories`, and hold for an unknown place too. They and `category` are None if the model has no categories.
+    `tracked` says whether other frames had a say.
     """
 
     label: str
@@ -18,8 +19,14 @@ class Belief:
     unknown: float
     category: str | None = None
     category_probabilities: Floats | None = None
+    tracked: bool = False
 
     @property
     def probability(self) -> float:
         """The probability of `label`, among the known places."""
         return float(self.probabilities.max())
+
+    @property
+    def category_probability(self) -> float | None:
+        """The probability of `category`."""
+        return None if self.category_probabilities is None else float(self.category_probabilities.max())

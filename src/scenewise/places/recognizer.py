@@ -1,5 +1,6 @@
 """From gists to beliefs: which place, which category of place, and whether it is known at all."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from scenewise.arrays import Floats
 from scenewise.places.belief import Belief
+from scenewise.places.continuity import Continuity
 from scenewise.places.route import Route
 
 Answers: TypeAlias = tuple[Floats, ...]
@@ -22,12 +24,16 @@ class Judge(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Recognizer:
-    """A judge of single frames and a route for each question: known or not, the place, and perhaps the category."""
+    """A judge of single frames and a route for each question: known or not, the place, and perhaps the category.
+
+    The routes were learned only if the training images were `walked`.
+    """
 
     labels: tuple[str, ...]
     categories: tuple[str, ...]
     judges: tuple[Judge, ...]
     routes: tuple[Route, ...]
+    walked: bool
 
     def alone(self, gists: Floats) -> Answers:
         """Return what each frame says on its own."""
@@ -38,8 +44,21 @@ class Recognizer:
         alone = self.alone(gist)
         return alone if before is None else tuple(map(Route.step, self.routes, before, alone))
 
-    def belief(self, answers: Answers) -> Belief:
+    def recognize(self, gists: Iterable[Floats], sequence: bool | None, smooth: bool) -> list[Belief]:
+        """Return a belief for each gist of one clip. With `sequence` None, it is tracked if it looks like a walk."""
+        continuity, rows = Continuity(), []
+        for gist in gists:
+            continuity.see(gist)
+            rows.append(self.alone(gist))
+        tracked = len(rows) > 1 and (self.walked and continuity.is_walk() if sequence is None else bool(sequence))
+        if tracked:
+            questions, cuts = map(np.array, zip(*rows, strict=True)), np.zeros(len(rows), dtype=bool)
+            followed = [route.follow(alone, cuts, smooth) for route, alone in zip(self.routes, questions, strict=True)]
+            rows = list(zip(*followed, strict=True))
+        return [self.belief(row, tracked) for row in rows]
+
+    def belief(self, answers: Answers, tracked: bool) -> Belief:
         """Return one frame's answers with their names."""
         (_, unknown), places, *kinds = map(np.exp, answers)
         category = (self.categories[kinds[0].argmax()], kinds[0]) if kinds else (None, None)
-        return Belief(self.labels[places.argmax()], places, float(unknown), *category)
+        return Belief(self.labels[places.argmax()], places, float(unknown), *category, tracked)

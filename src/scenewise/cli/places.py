@@ -1,0 +1,151 @@
+"""`scenewise train-places` and `scenewise places`."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, groupby
+from pathlib import Path
+
+from scenewise.arrays import Floats
+from scenewise.batch import describe_files
+from scenewise.cli.terminal import printable, progress_bars, status_after, tell
+from scenewise.errors import InputError
+from scenewise.io.beliefs import write_beliefs
+from scenewise.io.clips import Item
+from scenewise.io.inputs import find_inputs
+from scenewise.io.output import check_outputs
+from scenewise.io.places import Places, column_among, find_cuts, folder_labels, read_walk, usual_label, walk_columns
+from scenewise.model import load
+from scenewise.parts import GISTS
+from scenewise.place_model import PlaceModel
+from scenewise.place_training import fit_places, named_gist
+from scenewise.places.belief import Belief
+
+
+def train(places: Places, output: str, gist: str, learner: str, seed: int, backbone: str | None) -> int:
+    started, sources = time.monotonic(), places.originals()
+    if gist in GISTS and not GISTS[gist].classical:
+        from scenewise.features.weights import named_weights  # imported here, since it loads the model hub's client
+
+        sources += filter(None, [named_weights(backbone)])
+    check_outputs([output], sources)
+    with progress_bars() as progress:
+        model = fit_places(places, named_gist(gist, backbone), learner, seed, progress)
+    model.save(output)
+    summary = model.summary
+    tell(summary.notes, "note: ")
+    status = status_after(summary.skipped)
+    tell([f"Wrote {output} in {time.monotonic() - started:.0f} s."])
+    kinds = f" and {len(model.categories)} categories" if model.categories else ""
+    print(f"Learned {len(model.labels)} labels{kinds} from {summary.images} images.")
+    for question, (alone, *tracked) in summary.accuracies.items():
+        rest = "".join(f", {accuracy:.1%} as a sequence" for accuracy in tracked)
+        print(printable(f"Held out, {summary.columns.get(question, question)}: {alone:.1%} image by image{rest}"))
+    return status
+
+
+def load_places(path: Path) -> PlaceModel:
+    model = load(path)
+    if not isinstance(model, PlaceModel):
+        raise InputError(f"{path} is a model for detection; `places` needs one from `train-places`")
+    return model
+
+
+def read_source(model: PlaceModel, paths: Sequence[str], split: str | None, images: str | None, every: int) -> Places:
+    """Return the images, with the truth if a CSV has the model's columns or the subfolders are its labels."""
+    tables = [] if split or images else [columns for path in paths if (columns := walk_columns(path)) is not None]
+    if tables and len(paths) > 1:
+        raise InputError("a CSV that lists images must be the only input")
+    if tables:
+        wanted = model.summary.columns or {"label": usual_label(tables[0]) or ""}
+        found = {question: column_among(tables[0], name) for question, name in wanted.items() if model.names(question)}
+        return read_walk(paths[0], {question: column for question, column in found.items() if column}, every)
+    inputs = find_inputs(paths, split, images, every=every)
+    folders = folder_labels(inputs.items)
+    truth = {"label": folders} if _folded(folders) <= _folded(model.labels) else {}
+    return Places(inputs.items, truth, sources=tuple(inputs.originals()), skipped=inputs.skipped)
+
+
+def recognize(
+    model: PlaceModel,
+    file: Path,
+    source: Places,
+    output: str,
+    sequence: bool | None,
+    smooth: bool,
+    timeline: Path | None,
+) -> int:
+    if timeline:
+        from scenewise.report.figures import figure_format
+
+        figure_format(timeline)
+    if sequence is False and not smooth:
+        raise InputError("--past-only is a way to track a sequence, so it cannot go with --no-sequence")
+    check_outputs([output, *filter(None, [timeline])], [file, *source.originals()])
+    skipped = list(source.skipped)
+    read, beliefs = _beliefs(model, source, sequence, smooth, skipped)
+    if not beliefs:
+        raise InputError(f"no image can be read: {skipped[-1]}")
+    write_beliefs(output, list(read.values()), _columns(beliefs))
+    truth = {
+        question: _spelled([names[row] for row in read], model.names(question))
+        for question, names in source.truth.items()
+    }
+    if timeline:
+        from scenewise.report.figures import save_figure
+        from scenewise.report.timeline import timeline_figure
+
+        save_figure(timeline_figure(beliefs, model.labels, model.categories, truth), timeline)
+    tracked = sum(belief.tracked for belief in beliefs)
+    tell([f"Wrote {output}: {tracked} images tracked as a sequence, and {len(beliefs) - tracked} judged alone."])
+    if sequence is None and len(beliefs) > max(tracked, 1) and (model.recognizer.walked or not smooth):
+        tell(["images are tracked only where they look like a walk; --sequence tracks them all"], "note: ")
+    for question, names in truth.items():
+        for line in _scores(beliefs, question, names, model.names(question)):
+            print(printable(f"{source.columns.get(question, question)}: {line}"))
+    return status_after(skipped)
+
+
+def _beliefs(
+    model: PlaceModel, source: Places, sequence: bool | None, smooth: bool, skipped: list[str]
+) -> tuple[dict[int, Item], list[Belief]]:
+    """Return the items that could be read, by row, and a belief for each."""
+    read: dict[int, Item] = {}
+    beliefs: list[Belief] = []
+    clips = list(accumulate(find_cuts(source.items)))
+
+    def gists(rows: Iterable[tuple[int, tuple[Item, Floats | None]]]) -> Iterator[Floats]:
+        for row, (item, gist) in rows:
+            if gist is not None:
+                read[row] = item
+                yield gist
+
+    videos = {clip for clip, item in zip(clips, source.items, strict=True) if item.video}
+    with progress_bars() as progress:
+        described = enumerate(describe_files(model.gist, source.items, skipped, progress))
+        for clip, rows in groupby(described, lambda row: clips[row[0]]):
+            surely = sequence is None and (clip in videos or (source.listed and model.recognizer.walked))
+            beliefs += model.recognizer.recognize(gists(rows), surely or sequence, smooth)
+    return read, beliefs
+
+
+def _columns(beliefs: Sequence[Belief]) -> dict[str, Sequence[str] | Sequence[float]]:
+    names = ["label", "probability", "unknown", *(["category", "category_probability"] if beliefs[0].category else [])]
+    return {name: [getattr(belief, name) for belief in beliefs] for name in names}
+
+
+def _scores(beliefs: Sequence[Belief], question: str, truth: Sequence[str], known: Sequence[str]) -> Iterator[str]:
+    names, pairs = set(known), list(zip(beliefs, truth, strict=True))
+    if right := [getattr(belief, question) == name for belief, name in pairs if name in names]:
+        yield f"accuracy {sum(right) / len(right):.1%} on {len(right)} images"
+    if new := [belief.unknown > 0.5 for belief, name in pairs if name and name not in names]:
+        flagged = f"; unknown is over 0.5 for {sum(new) / len(new):.1%} of them" if question == "label" else ""
+        yield f"{len(new)} images have one that the model does not know{flagged}"
+
+
+def _spelled(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    spellings = {name.casefold(): name for name in known}
+    return [spellings.get(name.casefold(), name) for name in names]
+
+
+def _folded(names: Iterable[str]) -> set[str]:
+    return {name.casefold() for name in names}

@@ -1,0 +1,22 @@
+"""The `places` CSV: a header, and a row for each image or frame."""
+
+import os
+from collections.abc import Sequence
+
+from scenewise.io.cells import file_cell, text_cell
+from scenewise.io.clips import Item
+from scenewise.io.output import whole_file
+
+
+def write_beliefs(
+    path: str | os.PathLike[str], items: Sequence[Item], columns: dict[str, Sequence[str] | Sequence[float]]
+) -> None:
+    """Write each item's `file`, its value in each column, and its `frame` and `seconds` if any item is a video's."""
+    timed = any(item.seconds is not None for item in items)
+    with whole_file(path) as file:
+        file.write(",".join(["file", *columns, *(["frame", "seconds"] if timed else [])]).encode() + b"\n")
+        for item, *values in zip(items, *columns.values(), strict=True):
+            cells = [text_cell(value) if isinstance(value, str) else b"%.6f" % value for value in values]
+            if timed:
+                cells += [b"", b""] if item.seconds is None else [b"%d" % item.frame, b"%.3f" % item.seconds]
+            file.write(b",".join([file_cell(item.name), *cells]) + b"\n")

@@ -1,0 +1,79 @@
+import csv
+import shutil
+import sys
+from pathlib import Path
+
+import av
+import pytest
+from PIL import Image
+
+import scenewise as sw
+from scenewise.cli.main import main
+
+DETECTION_MODEL = Path(__file__).parents[1] / "data/format-1.model"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Returns a command's status, its output and messages, and the rows of the table at `out`."""
+
+    def run(*words):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(sys, "argv", ["scenewise", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        table = tmp_path / "out"
+        rows = list(csv.DictReader(table.read_text().splitlines())) if table.exists() else None
+        return stop.value.code or 0, "".join(capsys.readouterr()), rows
+
+    return run
+
+
+def test_a_walk_is_learned_scored_and_drawn(run, walks, tmp_path):
+    assert run("train-places", walks.train.csv, "--gist", "steerable", "-o", "model")[0] == 0
+    assert (tmp_path / "model").read_bytes() == walks.file.read_bytes()
+    assert isinstance(sw.load(tmp_path / "model"), sw.PlaceModel)
+    status, said, rows = run("places", "model", walks.test.csv, "-o", "out", "--timeline", "timeline.png")
+    assert status == 0
+    assert list(rows[0]) == ["file", "label", "probability", "unknown", "category", "category_probability"]
+    assert [row["label"] for row in rows] == [belief.label for belief in walks.model.recognize(walks.test.files)]
+    assert "place: accuracy 100.0% on 36 images" in said
+    assert "place: 12 images have one that the model does not know" in said
+    assert Image.open(tmp_path / "timeline.png").format == "PNG"
+
+
+def test_only_walks_are_tracked_by_default(run, walks, tmp_path):
+    (heap := tmp_path / "heap").mkdir()
+    for number in range(24):
+        shutil.copy(walks.train.files[number * 13 % 48], heap / f"{number}.png")
+    (heap / "broken.png").write_text("not an image")
+    assert "48 images tracked" in run("places", walks.file, walks.test.folder, "-o", "out")[1]
+    status, said, rows = run("places", walks.file, heap, "-o", "out")
+    assert (status, len(rows), "skipped:" in said) == (1, 24, True)
+    assert rows == run("places", walks.file, heap, "-o", "out", "--no-sequence")[2]
+    assert rows != run("places", walks.file, heap, "-o", "out", "--sequence")[2]
+
+
+def test_a_video_has_frames_and_times(run, walks, tmp_path):
+    with av.open(tmp_path / "walk.mkv", "w") as video:
+        stream = video.add_stream("ffv1", 10, width=64, height=48)
+        for file in walks.train.files:
+            video.mux(stream.encode(av.VideoFrame.from_image(Image.open(file).convert("RGB"))))
+        video.mux(stream.encode())
+    _, said, rows = run("places", walks.file, "walk.mkv", "--every", 12, "--past-only", "-o", "out")
+    assert "4 images tracked" in said
+    assert [(row["frame"], row["seconds"]) for row in rows[:2]] == [("1", "0.000"), ("13", "1.200")]
+    assert (rows[0]["file"], rows[-1]["label"]) == ("walk.mkv#000001", "room3")
+
+
+def test_mistakes_are_one_line_and_write_nothing(run, walks):
+    for words, message in [
+        (("places", DETECTION_MODEL, walks.test.csv, "-o", "out"), "needs one from `train-places`"),
+        (("detect", walks.file, walks.test.folder, "-o", "out"), "is a model of places"),
+        (("places", walks.file, walks.test.csv, "-o", walks.test.csv), "one of the inputs"),
+        (("places", walks.file, walks.test.csv, "-o", "out", "--timeline", "x.txt"), "must end in"),
+        (("train-places", walks.train.csv, "--label", "floor", "-o", "out"), "one column floor"),
+    ]:
+        status, said, rows = run(*words)
+        assert (status, said.count("\n"), rows) == (2, 1, None)
+        assert message in said
