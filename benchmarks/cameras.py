@@ -53,10 +53,12 @@ def main() -> None:
     row("none", test, [image.detections for image in images])
     row("`--fixed-camera`, no labels", test, rescored(watch(find_inputs([video], frames=TRAIN), file).model))
     row("`--gist none`", test, rescored(sw.train(train, detections=file, gist="none")))
-    model = sw.train(train, detections=file, gist="none", fixed_camera=True)
-    row("`--fixed-camera --gist none`", test, rescored(model))
+    model = sw.train(train, detections=file, fixed_camera=True)
+    row("`--fixed-camera`", test, rescored(model))
     row("the same, looking only backwards", test, rescored(model, looking_back(images)))
-    row("`--fixed-camera`", test, rescored(sw.train(train, detections=file, fixed_camera=True)))
+    row(
+        "`--fixed-camera --gist deep`", test, rescored(sw.train(train, detections=file, fixed_camera=True, gist="deep"))
+    )
 
 
 if __name__ == "__main__":

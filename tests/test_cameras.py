@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -5,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import scenewise as sw
 from scenewise.context.base import Observation
@@ -100,8 +101,8 @@ def test_rescore_names_a_camera_that_the_model_does_not_know(model, recordings, 
 def test_with_no_labels_the_spots_are_drawn_and_can_be_kept(recordings, tmp_path):
     train, file = recordings[0], tmp_path / "m"
     words = ("train", train.folder, "--detections", train.file, "--fixed-camera", "-o", file)
-    assert "2 spots" in command(*words).stdout and Image.open(f"{file}.spots.jpg").height > 1400
-    assert "1 spot" in command(*words, "--keep-spots", "1").stdout
+    assert "spots: 2" in command(*words).stdout and Image.open(f"{file}.spots.jpg").height > 1400
+    assert "spots: 1" in command(*words, "--keep-spots", "1").stdout
     assert [len(site.spots.xyxy) for site in sw.load(file).context.experts["camera"].sites.values()] == [0, 1]
     assert "no spot 3" in command(*words, "--keep-spots", "3").stderr
 
@@ -144,3 +145,40 @@ def test_neighbouring_frames_share_a_group_and_clips_share_no_neighbours():
         [47, 46, 45, 44],
         [49],
     ]
+
+
+def test_unrelated_pictures_give_no_evidence_of_flicker():
+    def frame(left):
+        return sw.Detections([[left, 0, left + 10, 20]], [0.8], [0], ("a",))
+
+    moment = Moment("", tuple(map(frame, (20, 40, 60))), tuple(map(frame, (80, 30, 50))))
+    assert not Persistence().evidence(Observation(100, 50, np.zeros(0), frame(0), moment=moment)).any()
+
+
+def test_a_camera_s_own_folder_can_be_the_input(model, recordings, tmp_path):
+    test = recordings[1]
+    model.save(tmp_path / "m")
+    results = [ImageResult(f"{t}.png", *SIZE, one) for t, one in enumerate(test.found[:30])]
+    write_predictions(tmp_path / "in.json", ("person",), results)
+    run = command(
+        "rescore", tmp_path / "m", tmp_path / "in.json", "--images", test.folder / "gate", "-o", tmp_path / "o"
+    )
+    assert run.returncode == 0 and "note" not in run.stderr
+    posts = [row["score"] for row in json.loads((tmp_path / "o").read_text())["annotations"][1::3]]
+    assert max(posts) < 0.25
+
+
+def test_our_own_detector_learns_one_camera_s_look_alike_with_no_gist(tmp_path):
+    rng, samples = np.random.default_rng(0), []
+    ground = Image.fromarray(rng.integers(90, 170, (6, 8), dtype=np.uint8)).resize(SIZE, Image.Resampling.BICUBIC)
+    for t in range(230):
+        x, y = round(80 + 25 * np.sin(t / 9)), round(45 + 35 * np.sin(t / 14))
+        image = Image.fromarray((np.asarray(ground) + rng.normal(0, 3, SIZE[::-1])).astype(np.uint8))
+        for box in ([x, y, x + 26, y + 26], [8, 80, 34, 106]):
+            ImageDraw.Draw(image).ellipse(box, 235, 15, 4)
+        image.save(path := tmp_path / f"{t}.png")
+        samples.append(sw.Sample(path.name, path, *SIZE, sw.Labels([[x, y, x + 26, y + 26]], [0])))
+    train, test = (sw.Dataset(("ring",), tuple(part)) for part in (samples[:200], samples[200:]))
+    model = sw.train(train, detector="fragments", recipe="paper", fusion="product", fixed_camera=True)
+    assert "camera" in model.context.experts and model.context.gist is None
+    assert sw.evaluate(test, model).ap50 > sw.evaluate(test, model, context=False).ap50 + 0.03

@@ -220,3 +220,41 @@ def test_the_commands_change_only_scores_and_name_a_missing_image(model, worlds,
     }
     expected = rescored(sw.load(file), test)
     np.testing.assert_allclose(scores[6:], np.concatenate([one.scores for one in expected[1:]]), atol=1e-5)
+
+
+def test_a_bare_list_whose_ids_are_not_the_labels_is_refused(worlds, tmp_path):
+    train = worlds[0]
+    rows = json.loads((train.folder / "found.json").read_text())["annotations"]
+    swapped = [
+        row | {"image_id": row["image_id"] - 1, "category_id": {1: 2, 2: 1}.get(row["category_id"], 9)} for row in rows
+    ]
+    (tmp_path / "bare.json").write_text(json.dumps(swapped))
+    with pytest.raises(sw.InputError, match="its ids are not the labels'"):
+        sw.train(train.set, detections=tmp_path / "bare.json", gist="none")
+
+
+def test_a_rename_holds_among_chosen_classes_and_a_silent_class_is_named(worlds):
+    few = SimpleNamespace(set=replace(worlds[0].set, samples=worlds[0].set.samples[:9]), found=worlds[0].found[:9])
+    assert fit(few, classes=["car"], rename={"Car": "boat", "ship": "car"}).detector.class_ids.tolist() == [
+        0,
+        -1,
+        -1,
+        -1,
+    ]
+    notes = fit(few, detections=[one[one.class_ids != 1] for one in few.found]).summary.notes
+    assert any("has no box of" in note and "car" in note for note in notes)
+
+
+def test_rescore_names_strange_scenes_and_images_that_their_boxes_do_not_fit(model, worlds, tmp_path):
+    model.save(tmp_path / "m")
+    Image.new("L", (96, 64), 255).save(tmp_path / "0.png")
+    Image.new("L", (20, 20)).save(tmp_path / "1.png")
+    document = json.loads((worlds[1].folder / "found.json").read_text())
+    images = [{"id": i + 1, "file_name": f"{i}.png"} for i in range(2)]
+    (tmp_path / "in.json").write_text(
+        json.dumps(document | {"images": images, "annotations": document["annotations"][:12]})
+    )
+    run = command("rescore", tmp_path / "m", tmp_path / "in.json", "--images", tmp_path, "-o", tmp_path / "o.json")
+    assert run.returncode == 1 and "lie outside" in run.stderr and "got no context: 1 (0.png)" in run.stderr
+    with pytest.raises(sw.InputError, match="Detections"):
+        model.presence(tmp_path / "0.png", [])

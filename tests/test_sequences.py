@@ -118,7 +118,7 @@ def test_frames_know_their_neighbours_in_their_own_clip(write_video, tmp_path):
     inputs, detector, rescorer = find_inputs([root]), Watcher(), Watcher()
     write_predictions(tmp_path / "p.json", ["thing"], detect_files(detector, inputs.items, []))
     assert len(detector.seen) == 16
-    assert detector.seen[3] == ("", [2, 1], [4]) and detector.seen[9] == ("door", [], [])
+    assert detector.seen[3] == ("./in", [2, 1], [4]) and detector.seen[9] == ("door", [], [])
     assert detector.seen[21] == ("door", [], [22, 23, 24, 25])
     assert detector.seen[26] == ("door", [25, 24, 23, 22], [27, 28, 29, 30])
     for given in (inputs, None):

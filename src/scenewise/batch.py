@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from scenewise.arrays import Floats, Pixels
+from scenewise.boxes import centres
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # a gist needs nothing that a model imports
     from scenewise.model import Model
 
 Result = TypeVar("Result")
+_OUTSIDE = 0.25  # a larger share of boxes off the image means that they were made at another size
 
 
 class _Proposal(NamedTuple):
@@ -79,12 +80,14 @@ def detect_files(
     cascade: bool = True,
     presence: bool = False,
     show: Callable[[FrameResult, Frame], None] | None = None,
+    strange: list[str] | None = None,
     progress: Progress = silent,
 ) -> Iterator[FrameResult]:
     """Yield the result for each item, and add a message to `skipped` for each that cannot be read.
 
     They keep their order, unless the model reads neighbouring frames: then they come clip by clip. `show` is called
-    with each result while its image is still at hand, from any thread.
+    with each result while its image is still at hand, from any thread. `strange` gets the names of those whose
+    scenes were too unfamiliar for context.
     """
     model.own()
 
@@ -97,6 +100,8 @@ def detect_files(
         present = model.presence_in(frame, candidates, context) if presence else None
         found = model.decide(frame, candidates, min_score, context)
         result = FrameResult(item.name, frame.width, frame.height, found, present, item=item)
+        if strange is not None and context and model.finds_strange(frame):
+            strange.append(item.name)
         if show:
             show(result, frame)
         return result
@@ -109,7 +114,11 @@ def detect_files(
 
 
 def rescore_images(
-    model: "Model", images: Sequence["ScoredImage"], skipped: list[str], progress: Progress = silent
+    model: "Model",
+    images: Sequence["ScoredImage"],
+    skipped: list[str],
+    progress: Progress = silent,
+    strange: list[str] | None = None,
 ) -> Iterator[Floats]:
     """Yield each image's new scores, in order. One that cannot be used gets no context, and a message in `skipped`."""
     needs_pixels = bool(model.context and model.context.gist)
@@ -122,9 +131,11 @@ def rescore_images(
             if isinstance(decoded, InputError):
                 raise InputError(str(decoded))
             if model.context and (needs_pixels or not all(stated)):
-                frame = _checked_frame(image.name, image.path, decoded, stated)
+                frame = _checked_frame(image, decoded)
             if model.reads_moments:
                 frame.moment = image.moment
+            if strange is not None and model.finds_strange(frame):
+                strange.append(image.name)
             return model.rescore_in(frame, image.detections, True).scores, fault
         except InputError as error:
             fault = f"{error}; its scores are calibrated, with no context"
@@ -138,17 +149,22 @@ def rescore_images(
 
 
 def _in_context(proposals: Iterable[_Proposal]) -> Iterator[_Proposal]:
-    for proposal, moment in with_moments(proposals, lambda one: (one.item.source, one.item.name, one.candidates)):
+    for proposal, moment in with_moments(
+        proposals, lambda one: (one.item.source, one.item.placed_name, one.candidates)
+    ):
         proposal.frame.moment = moment
         yield proposal
 
 
-def _checked_frame(name: str, path: Path | None, decoded: VideoFrame | None, stated: tuple[int, int]) -> Frame:
+def _checked_frame(image: "ScoredImage", decoded: VideoFrame | None) -> Frame:
+    name, path, stated = image.name, image.path, (image.width, image.height)
     if path is None:
         raise InputError(f"{name}: the image is not among the inputs")
     frame = Frame(decoded.pixels) if decoded else Frame(path, size=image_size(path))
     if all(stated) and stated != (frame.width, frame.height):
         raise InputError(f"{path} is {frame.width} x {frame.height}, but its boxes are for {stated[0]} x {stated[1]}")
+    if not all(stated) and (centres(image.detections.xyxy) > (frame.width, frame.height)).any(axis=1).mean() > _OUTSIDE:
+        raise InputError(f"{path} is {frame.width} x {frame.height}, and many of its boxes lie outside that")
     return frame
 
 

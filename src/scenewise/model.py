@@ -24,7 +24,6 @@ from scenewise.fuse.stacking import Stacker
 from scenewise.fuse.trees import Trees
 from scenewise.io.archive import read_archive, write_archive
 from scenewise.io.names import counted, examples
-from scenewise.io.results import check_scores
 from scenewise.learn.forest import Forest
 from scenewise.learn.linear import Ridge
 from scenewise.parts import stored_kinds
@@ -86,7 +85,7 @@ class Model:
     ) -> dict[str, float]:
         """Return the probability that the image holds each class. A model for rescoring needs the `detections`."""
         frame = Frame(image)
-        candidates = self.propose(frame, context) if detections is None else self.foreign().split(detections)[1]
+        candidates = self.propose(frame, context) if detections is None else self.foreign().accept(detections)[1]
         return dict(zip(self.classes, self.presence_in(frame, candidates, context).tolist(), strict=True))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -100,10 +99,16 @@ class Model:
             raise InputError("this model holds no detector: it rescores another tool's detections, with `rescore`")
         return self.detector
 
+    def finds_strange(self, frame: Frame) -> bool:
+        """Return whether the scene is so unlike those of training that it gets no context."""
+        return bool(self.context and not self.context.knows(frame))
+
     def camera_notes(self, cameras: Iterable[str]) -> list[str]:
         """Return a note if some of these cameras are new to a model that knows its cameras."""
         expert = self.context.experts.get("camera") if self.context else None
-        if isinstance(expert, Camera) and (new := [name or "." for name in set(cameras) if not expert.site(name)]):
+        if isinstance(expert, Camera) and (
+            new := [name.removeprefix("./") or "the top folder" for name in set(cameras) if not expert.site(name)]
+        ):
             what = (
                 f"folders that are none of the model's cameras ({examples(expert.sites)}), so get no camera's context"
             )
@@ -129,16 +134,7 @@ class Model:
         return found[found.scores >= least].best_first()
 
     def rescore_in(self, frame: Frame, detections: Detections, context: bool) -> Detections:
-        foreign = self.foreign()
-        if not isinstance(detections, Detections):
-            raise InputError(f"the detections must be a scenewise.Detections, not {type(detections).__name__}")
-        check_scores(detections.scores)
-        known, candidates, others = foreign.split(detections)
-        if len(detections) and not len(candidates) + len(others) and (foreign.labelled(detections.classes) < 0).all():
-            raise InputError(
-                f"no class is shared: the detections have {examples(detections.classes)}, and the model "
-                f"{examples(self.classes)}"
-            )
+        known, candidates, others = self.foreign().accept(detections)
         scores = detections.scores.copy()
         if len(candidates):
             scores[known] = self._calibrated(frame, candidates, others, context)[0].scores

@@ -21,8 +21,6 @@ from scenewise.progress import Progress, silent
 if TYPE_CHECKING:
     from scenewise.model import Model
 
-_THRESHOLDED = 0.1
-
 
 @dataclass(frozen=True, kw_only=True)
 class Scores(evaluation.Evaluation):
@@ -114,10 +112,6 @@ def _joined_classes(classes: Sequence[str], dataset: Dataset) -> Ints:
 
 
 def _thresholded(detections: Sequence[Detections]) -> list[str]:
-    lowest = min((float(found.scores.min()) for found in detections if len(found)), default=0.0)
+    lowest = evaluation.threshold_of(detections)
     advice = "AP needs the weak boxes too: score the model itself, or detect with --min-score 0"
-    return (
-        [f"the predictions look thresholded (no score is under {lowest:.2f}). {advice}"]
-        if lowest > _THRESHOLDED
-        else []
-    )
+    return [f"the predictions look thresholded (no score is under {lowest:.2f}). {advice}"] if lowest else []

@@ -41,3 +41,11 @@ def test_a_class_with_no_example_leans_on_the_others():
 def test_one_image_is_enough_for_finite_probabilities():
     local, scene = np.array([[0.0, 1.0]]), np.array([[-np.inf, 0.0]])
     assert np.isfinite(fit_stacker(local, scene, np.array([[1.0, 0.0]])).probabilities(local, scene)).all()
+
+
+def test_a_class_in_every_training_image_is_not_taken_to_be_in_every_new_one():
+    local = np.random.default_rng(0).uniform(0.5, 1, (60, 1))
+    stacker = fit_stacker(local, np.zeros((60, 1)), np.ones((60, 1)))
+    np.testing.assert_allclose(
+        stacker.probabilities(np.array([[0.05], [0.9]]), np.zeros((2, 1))), [[0.05], [0.9]], atol=0.01
+    )

@@ -137,7 +137,7 @@ def test_a_frame_with_no_boxes_is_an_empty_neighbour(make, write_video, images):
     moment = opened.images[2].moment
     assert [found.scores.tolist() for found in moment.before] == [[], [0.2], [0.1]]
     assert [found.scores.tolist() for found in moment.after] == [[], [], [0.7], [0.8]]
-    assert moment.camera == ("door" if images == "cameras" else "")
+    assert moment.camera == {None: "", "cameras": "door", "walk/img1": "./walk"}.get(images, "./door")
 
 
 def test_frames_that_are_passed_over_are_neither_rescored_nor_neighbours(make, write_video):

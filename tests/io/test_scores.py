@@ -64,7 +64,7 @@ def test_a_results_list_takes_ids_from_the_data_set_and_names_from_the_model(mak
 
 def test_a_missing_image_does_not_give_its_boxes_to_another(make):
     files = {"set.json": labels({1: "3.jpg", 2: "1.jpg", 3: "2.jpg"}), "1.jpg": (4, 4), "2.jpg": (4, 4)}
-    root = make(files | {"in.json": [box(1), box(2)]})
+    root = make({f"own/{name}": content for name, content in (files | {"in.json": [box(1), box(2)]}).items()}) / "own"
     opened = open_scores(root / "in.json", find_inputs([root / "set.json"]), {})
     assert [image.path for image in opened.images] == [None, root / "1.jpg"]
 

@@ -16,8 +16,8 @@ from scenewise.live.server import listening
 
 OPTIONS = {"host": "127.0.0.1", "port": 0, "token": None, "retries": 1, "loop": False, "tell": print}
 COMMAND = (
-    "from scenewise.cli import live_command, main; import signal; "
-    "signal.signal(signal.SIGINT, signal.default_int_handler); live_command.register(main.app); main.main()"
+    "from scenewise.cli import main; import signal; "
+    "signal.signal(signal.SIGINT, signal.default_int_handler); main.main()"
 )
 
 

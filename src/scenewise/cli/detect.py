@@ -11,7 +11,7 @@ from PIL import Image
 
 from scenewise.arrays import Floats
 from scenewise.batch import detect_files
-from scenewise.cli.terminal import progress_bars, status_after, tell
+from scenewise.cli.terminal import progress_bars, status_after, tell, tell_strange
 from scenewise.draw import draw
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
@@ -53,8 +53,9 @@ def run(
         raise InputError(f"{model_path} has no prior to draw: that takes a gist, and 30 held-out scenes in training")
     if as_mot and len(model.classes) > 1:
         tell([f"a MOT file names no classes, so {examples(model.classes)} cannot be told apart in it"], "note: ")
-    tell(model.camera_notes(camera_of(item.name, item.clip) for item in inputs.items if context), "note: ")
+    tell(model.camera_notes(camera_of(item.placed_name, None) for item in inputs.items if context), "note: ")
     skipped = list(inputs.skipped)
+    strange: list[str] = []
     counts: Counter[str] = Counter()
     present: list[tuple[str, Floats]] = []
     unfilmed: dict[str, Image.Image] = {}
@@ -88,6 +89,7 @@ def run(
             cascade=cascade,
             presence=prior or bool(presence),
             show=show if drawings else None,
+            strange=strange,
             progress=progress,
         )
         with closing(_filmed(results, unfilmed, targets)) as filmed:
@@ -95,6 +97,7 @@ def run(
                 mot_results.write(output, tallied(filmed))
             else:
                 write_predictions(output, model.classes, tallied(filmed))
+    tell_strange(strange)
     if presence:
         write_table(presence, model.classes, present)
     drawn = f", and drew them in {drawings}" if drawings else ""

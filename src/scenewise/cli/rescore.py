@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from scenewise.batch import rescore_images
-from scenewise.cli.terminal import progress_bars, status_after, tell
+from scenewise.cli.terminal import progress_bars, status_after, tell, tell_strange
 from scenewise.errors import InputError
 from scenewise.io.inputs import Inputs
 from scenewise.io.names import examples
@@ -27,8 +27,10 @@ def run(model_path: Path, predictions: Path, inputs: Inputs | None, output: str)
         )
     tell([*file.notes, *model.camera_notes(image.moment.camera for image in file.images)], "note: ")
     skipped: list[str] = []
+    strange: list[str] = []
     with progress_bars() as progress:
-        file.write(output, list(rescore_images(model, file.images, skipped, progress)))
+        file.write(output, list(rescore_images(model, file.images, skipped, progress, strange)))
+    tell_strange(strange)
     total, changed = len(file.results.scores), sum(labelled[one.detections.class_ids].sum() for one in file.images)
     rest = f"; {total - changed} boxes of other classes or frames are unchanged" if changed < total else ""
     tell([f"Wrote {output}, with new scores for {changed} boxes in {len(file.images)} images{rest}."])

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
+from scenewise.io.names import counted
 from scenewise.progress import Progress
 
 
@@ -19,6 +20,11 @@ def printable(text: str) -> str:
 def tell(messages: Iterable[str], prefix: str = "") -> None:
     for message in messages:
         print(prefix + printable(message), file=sys.stderr)
+
+
+def tell_strange(names: Sequence[str]) -> None:
+    if names:
+        tell([counted("scenes unlike those of training, which got no context", sorted(names))], "note: ")
 
 
 def status_after(skipped: Sequence[str]) -> int:

@@ -31,7 +31,12 @@ class Camera:
     sites: dict[str, Site]
 
     def site(self, name: str) -> Site | None:
-        """Return the only site, or that of this name. Folders above either name, or below it, do not matter."""
+        """Return the only site, or that of this name. Folders above either name, or below it, do not matter.
+
+        A name that starts with `./` is the input folder's own, which in training had the name "".
+        """
+        if name.startswith("./"):
+            name = "" if "" in self.sites else name[2:]
         if len(self.sites) == 1 or name in self.sites:
             return self.sites.get(name) or next(iter(self.sites.values()))
         within = [known for known in self.sites if known and name and f"/{known}/" in f"/{name}/"]

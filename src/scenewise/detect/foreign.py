@@ -6,7 +6,10 @@ import numpy as np
 
 from scenewise.arrays import Bools, Ints
 from scenewise.detections import Detections
+from scenewise.errors import InputError
 from scenewise.io.join import classes_by_name
+from scenewise.io.names import examples
+from scenewise.io.results import check_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,17 @@ class Foreign:
         """Return each name's position in `classes`, or -1. The tool's names come first, and then the labels' own."""
         theirs, ours = classes_by_name(names, self.names)[0], classes_by_name(names, self.classes)[0]
         return np.where(theirs >= 0, np.append(self.class_ids, -1)[theirs], ours)
+
+    def accept(self, found: Detections) -> tuple[Bools, Detections, Detections]:
+        """Return `split` of what a user gave, having checked it."""
+        if not isinstance(found, Detections):
+            raise InputError(f"the detections must be a scenewise.Detections, not {type(found).__name__}")
+        check_scores(found.scores)
+        known, candidates, others = self.split(found)
+        if len(found) and not len(others) and (self.labelled(found.classes) < 0).all():
+            theirs, ours = examples(found.classes), examples(self.classes)
+            raise InputError(f"no class is shared: the detections have {theirs}, and the model {ours}")
+        return known, candidates, others
 
     def split(self, found: Detections) -> tuple[Bools, Detections, Detections]:
         """Return which boxes are of labelled classes, those boxes over `classes`, and the others over `names`.

@@ -29,6 +29,10 @@ class Backbone:
         tokens, summary = self.network(np.ascontiguousarray(pixels)[None])
         return tokens.reshape(pixels.shape[0] // PATCH, pixels.shape[1] // PATCH, -1), summary[0]
 
+    def whole(self, frame: Frame) -> Pixels:
+        """Return the whole image as the network is given it."""
+        return self.sampling.levels(frame.width, frame.height)[0][0].cut(Image.fromarray(frame.pixels))
+
     def share(self, shared: Shared, summary: Floats) -> None:
         """Leave the summary of the whole-image pass with a frame's shared work, so that its gist is free."""
         shared[self.network.graph, self.sampling.whole] = summary
@@ -43,8 +47,7 @@ class Backbone:
     def tokens(self, frame: Frame) -> Ints:
         """Return the last block's patch tokens for the whole image, rounded to bytes."""
         if (key := (self.network.graph, self.sampling.whole, "tokens")) not in frame.shared:
-            whole = self.sampling.levels(frame.width, frame.height)[0][0]
-            tokens, summary = self.encode(whole.cut(Image.fromarray(frame.pixels)))
+            tokens, summary = self.encode(self.whole(frame))
             last = tokens[..., -tokens.shape[2] // TAPS :]
             frame.shared[key] = np.rint(last * _STEPS).clip(-127, 127).astype(np.int8)
             self.share(frame.shared, summary)

@@ -26,13 +26,16 @@ class Context:
     product: Fusion
     calibration: Calibration
 
+    def knows(self, frame: Frame) -> bool:
+        return not self.gist or not self.familiarity or self.familiarity.knows(gist_of(self.gist, frame))
+
     def fuse(
         self, frame: Frame, candidates: Detections, others: Detections | None, moment: Moment
     ) -> Detections | None:
         """Return the candidates with fused scores, not yet calibrated, or None on an unfamiliar scene."""
-        gist = gist_of(self.gist, frame) if self.gist else np.zeros(0)
-        if self.familiarity and not self.familiarity.knows(gist):
+        if not self.knows(frame):
             return None
+        gist = gist_of(self.gist, frame) if self.gist else np.zeros(0)
         seen = Observation(frame.width, frame.height, gist, candidates, others=others, moment=moment)
         if isinstance(self.gist, GridGist) and any(isinstance(expert, Regions) for expert in self.experts.values()):
             seen = replace(seen, tokens=self.gist.tokens(frame))

@@ -10,6 +10,7 @@ from scenewise.errors import InputError
 from scenewise.learn.linear import fit_logistic, log_odds
 
 _SUREST = 1e-3  # a class with no box has a score of 0, which is weak evidence and must not have infinite odds
+_FEWEST_ABSENT = 5
 _UNCHANGED = np.array([1.0, 0.0, 0.0])
 _COMMON_PRECISION = np.array([0.3, 0.3, 0.1])
 _CLASS_PRECISION = np.array([10.0, 10.0, 1.0])
@@ -34,11 +35,15 @@ class Stacker:
 def fit_stacker(local: Floats, scene: Floats | None, present: Floats | Bools) -> Stacker:
     """Fit `present` from `best_scores` and log P(present | gist), each (images, classes), on held-out images.
 
-    Without `scene` this is the paper's P(O | L). The fit common to all classes is the prior of each class's own.
+    Without `scene` this is the paper's P(O | L). The fit common to all classes is the prior of each class's own. Only
+    images without a class can teach what its absence looks like; where they are too few, presence is the best score.
     """
     inputs = _inputs(local, scene)
     common = fit_logistic(inputs.reshape(-1, 3), present.ravel(), _UNCHANGED, _COMMON_PRECISION)
-    own = [fit_logistic(inputs[:, i], truth, common, _CLASS_PRECISION) for i, truth in enumerate(present.T)]
+    own = [
+        fit_logistic(inputs[:, i], truth, common, _CLASS_PRECISION) if sum(truth == 0) >= _FEWEST_ABSENT else _UNCHANGED
+        for i, truth in enumerate(present.T)
+    ]
     return Stacker(np.reshape(own, (-1, 3)))
 
 

@@ -46,6 +46,12 @@ class Item:
         """The name of its video or its folder, relative to the input."""
         return clip_of(self.name)
 
+    @property
+    def placed_name(self) -> str:
+        """Its name, after `./` and its real folder if it lies at the top of the input, so that it tells its camera."""
+        folders = [name for name in self.path.parent.parts[-2:] if name != "img1"]
+        return f"./{folders[-1]}/{self.name}" if folders and not camera_of(self.name, None) else self.name
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FrameResult(ImageResult):

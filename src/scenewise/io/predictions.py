@@ -36,6 +36,8 @@ class JoinedPredictions:
     notes: tuple[str, ...]
     category_names: dict[str, str]
     listed: Bools
+    named: bool = True
+    """Whether the file names its classes, or has only the one; otherwise its ids were taken for the labels'."""
 
 
 def write_predictions(path: str | os.PathLike[str], classes: Sequence[str], results: Iterable[ImageResult]) -> None:
@@ -91,7 +93,13 @@ def read_predictions(
     detections = [found[own] for own in coco.rows_of_each(owners, len(dataset))]
     listed = np.isin(np.arange(len(dataset)), samples) | (not results.complete)
     empty = [] if len(results.scores) else [f"{path} holds no boxes"]
-    return JoinedPredictions(detections, (*empty, *notes, *class_notes), category_names, listed)
+    return JoinedPredictions(
+        detections,
+        (*empty, *notes, *class_notes),
+        category_names,
+        listed,
+        bool(results.names) or len(results.categories) < 2,
+    )
 
 
 def _join_images(results: Results, dataset: Dataset, learning: bool) -> Joined:

@@ -130,7 +130,9 @@ def _moments(
 ) -> dict[int, Moment]:
     """A frame with no boxes counts as empty, unless the file lists the frames that were tried and lacks it."""
     frames = in_clip_order(item for item in items if item in places or not complete)
-    walk = with_moments(frames, lambda item: (item.source, item.name, boxes[places[item]] if item in places else none))
+    walk = with_moments(
+        frames, lambda item: (item.source, item.placed_name, boxes[places[item]] if item in places else none)
+    )
     return {places[item]: moment for item, moment in walk if item in places}
 
 

@@ -18,6 +18,7 @@ from scenewise.metrics.single_instance import as_presence, judge
 
 _SIZES = {"small": (0.0, 32.0**2), "medium": (32.0**2, 96.0**2), "large": (96.0**2, np.inf)}
 _BOOTSTRAP_DRAWS = 200
+_THRESHOLDED = 0.1
 _ONLY_UNDER = {"rule": "uiuc", "recall_at_eer": "uiuc", "auc": "paper", "f1": "paper"}
 
 
@@ -165,6 +166,12 @@ def curve_notes(result: Evaluation) -> list[str]:
     return [counted(what, names) for what, names in findings.items() if names]
 
 
+def threshold_of(detections: Sequence[Detections]) -> float | None:
+    """Return the lowest score, if it is so high that weak boxes seem to have been cut off."""
+    lowest = min((float(found.scores.min()) for found in detections if len(found)), default=0.0)
+    return lowest if lowest > _THRESHOLDED else None
+
+
 def crowding_notes(dataset: Dataset) -> list[str]:
     """Return a warning if some image has more objects of one class than COCO's protocol can give credit for."""
     most = max(np.bincount(sample.labels.class_ids, minlength=1).max() for sample in dataset.samples)
@@ -178,19 +185,25 @@ def mean_ap(truths: Sequence[Labels], detections: Sequence[Detections]) -> tuple
 
 
 def ap_gain(
-    truths: Sequence[Labels], before: Sequence[Detections], after: Sequence[Detections], seed: int = 0
+    truths: Sequence[Labels],
+    before: Sequence[Detections],
+    after: Sequence[Detections],
+    seed: int = 0,
+    groups: Ints | None = None,
 ) -> tuple[float, float, float]:
     """Return COCO's AP of `after` less that of `before`, and the ends of its 90% interval.
 
-    The interval is a paired percentile bootstrap: each draw resamples the images, and scores both sides on them.
+    The interval is a paired percentile bootstrap: each draw resamples the images, or their `groups` of near-duplicates,
+    and scores both sides on them.
     """
     old, new = match(truths, before), match(truths, after)
 
     def gain(repeats: Ints | None) -> float:
         return _mean_ap(new, repeats)[0] - _mean_ap(old, repeats)[0]
 
-    draws = np.random.default_rng(seed).integers(len(truths), size=(_BOOTSTRAP_DRAWS, len(truths)))
-    low, high = np.quantile([gain(np.bincount(draw, minlength=len(truths))) for draw in draws], [0.05, 0.95])
+    names, members = np.unique(np.arange(len(truths)) if groups is None else groups, return_inverse=True)
+    draws = np.random.default_rng(seed).integers(len(names), size=(_BOOTSTRAP_DRAWS, len(names)))
+    low, high = np.quantile([gain(np.bincount(draw, minlength=len(names))[members]) for draw in draws], [0.05, 0.95])
     return gain(None), float(low), float(high)
 
 

@@ -40,11 +40,15 @@ def learn_context(
     gist: Gist | None,
     scenes: Scenes,
     folds: Sequence[Ints],
+    groups: Mapping[int, int],
     seen: Mapping[int, Observation],
     settings: Settings,
     progress: Progress,
 ) -> Learned:
-    """Judge each fold by experts that were fitted on all the other images, and keep what the folds vouch for."""
+    """Judge each fold by experts that were fitted on all the other images, and keep what the folds vouch for.
+
+    `groups` are those of the held-out images, within which fusion takes them to be alike.
+    """
     names = list(dict.fromkeys([*settings.experts, *(("presence", "priming") if gist else ())]))
 
     def fit(fold: Ints) -> dict[str, Expert]:
@@ -57,7 +61,7 @@ def learn_context(
 
     def judge(i: int) -> HeldOut:
         evidence = {name: judges[i][name].evidence(seen[i]) for name in settings.experts}
-        return HeldOut(scenes.dataset.samples[i].labels, seen[i], evidence, int(scenes.groups[i]))
+        return HeldOut(scenes.dataset.samples[i].labels, seen[i], evidence, groups[i])
 
     images = list(reported(map(judge, judges), len(judges), "Weighing the evidence", progress))
     fusion, used, fused = _fusion(settings.fusion, images, {name: experts[name] for name in settings.experts})
@@ -67,7 +71,8 @@ def learn_context(
         # Trees fit their own images too well to be calibrated on them.
         scored = fused if settings.fusion == "trees" else [rescored(image, fusion) for image in images]
         table = tabulate([image.with_candidates(found) for image, found in zip(images, scored, strict=True)])
-        context = Context(gist, familiarity, used, fusion, calibrate(table))
+        watching = settings.reads_gist or not settings.fixed_camera  # dusk must not turn a camera's context off
+        context = Context(*((gist, familiarity) if watching else (None, None)), used, fusion, calibrate(table))
     if gist and familiarity:
         name, presence = next((name, one) for name, one in experts.items() if isinstance(one, PresenceModel))
         prior = next(one for one in (*used.values(), *experts.values()) if isinstance(one, LocationPrior))

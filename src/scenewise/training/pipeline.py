@@ -24,10 +24,12 @@ from scenewise.parts import EXPERTS, GISTS
 from scenewise.progress import Progress, silent
 from scenewise.summary import HeldOutScores, Summary
 from scenewise.training.held_out import Learned, learn_context
-from scenewise.training.sequences import moments
+from scenewise.training.sequences import finer, moments
 from scenewise.training.settings import Settings, settle
 from scenewise.training.sources import GivenDetections, Source, foreign_source, own_source
 from scenewise.training.survey import make_describer, survey
+
+_CAMERA_FOLDS = 3
 
 
 def train(
@@ -90,7 +92,8 @@ def train(
 def _assemble(source: Source, describer: Gist | None, settings: Settings, progress: Progress) -> Model:
     ready, candidates = source.ready, source.candidates
     dataset = ready.dataset
-    images = [unaided(dataset.samples[i].labels, found, int(ready.groups[i])) for i, found in candidates.items()]
+    groups = finer(dataset.samples, ready.groups, list(candidates), settings.fixed_camera)
+    images = [unaided(dataset.samples[i].labels, found, groups[i]) for i, found in candidates.items()]
     learned, cascade = Learned(None, None, images, [image.candidates for image in images], {}), None
     if ready.crops:
         verdict = "Context is left out: the images are tight crops, which have no scenes."
@@ -100,14 +103,14 @@ def _assemble(source: Source, describer: Gist | None, settings: Settings, progre
         verdict = "Context is left out: the held-out images show too few different scenes to vouch for it."
     else:
         gist, scenes = survey(describer, source, settings, progress)
-        scenes, around = (
-            replace(scenes, candidates=candidates),
-            moments(dataset.samples, candidates, settings.fixed_camera),
-        )
+        scenes, folds = replace(scenes, candidates=candidates), ready.folds
+        if "camera" in settings.experts and len(folds) == 1:  # spots are learned from held-out images, too
+            folds = np.array_split(np.array(sorted(groups, key=groups.__getitem__)), _CAMERA_FOLDS)
+        around = moments(dataset.samples, candidates, settings.fixed_camera)
         seen = {i: replace(_observation(scenes, source, i), moment=around.get(i, Moment())) for i in candidates}
         if source.others:
             scenes = replace(scenes, sightings=np.array([seen[i].sightings() for i in range(len(dataset))]))
-        learned = learn_context(gist, scenes, ready.folds, seen, settings, progress)
+        learned = learn_context(gist, scenes, folds, groups, seen, settings, progress)
         if settings.gist and settings.recipe != "paper" and isinstance(source.detector, Frugal):
             work, shared = GISTS[settings.gist].work, learned.context is not None
             cascade = fit_cascade(
@@ -148,7 +151,7 @@ def _scores(
     truths, alone = [image.labels for image in images], [image.candidates for image in images]
     if all(labels.ignored.all() for labels in truths):
         return None
-    _, low, high = ap_gain(truths, alone, fused, seed)
+    _, low, high = ap_gain(truths, alone, fused, seed, np.array([image.group for image in images]))
     return HeldOutScores(len(images), *mean_ap(truths, alone), *mean_ap(truths, fused), (low, high), gains)
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -33,6 +34,21 @@ def stretches(samples: Sequence[Sample], groups: Ints, fixed_camera: bool) -> In
         count = max(min(count, len(run) // _SHORTEST), 1)
         groups[run] = groups.max() + 1 + np.arange(len(run)) * count // len(run)
     return np.unique(groups, return_inverse=True)[1]
+
+
+def finer(samples: Sequence[Sample], groups: Ints, held_out: Sequence[int], fixed_camera: bool) -> dict[int, int]:
+    """Return the held-out images' groups, with stretches of clips cut again if fusion would have too few to go by."""
+    own = {position: (int(groups[position]), 0) for position in held_out}
+    cuts = -(-_STRETCHES // max(len(set(own.values())), 1))
+    for run in runs(samples, fixed_camera) if cuts > 1 else ():
+        for _, members in groupby((position for position in run if position in own), lambda position: groups[position]):
+            stretch = list(members)
+            count = max(min(cuts, len(stretch) // _SHORTEST), 1)
+            own |= {position: (own[position][0], i * count // len(stretch)) for i, position in enumerate(stretch)}
+    if not any(part for _, part in own.values()):
+        return {position: group for position, (group, _) in own.items()}
+    numbers = {key: number for number, key in enumerate(sorted(set(own.values())))}
+    return {position: numbers[key] for position, key in own.items()}
 
 
 def moments(samples: Sequence[Sample], candidates: Mapping[int, Detections], fixed_camera: bool) -> dict[int, Moment]:

@@ -11,6 +11,7 @@ from scenewise.parts import DETECTORS, EXPERTS, FUSIONS, GISTS, NO_GIST
 
 _FOR_OUR_DETECTORS = ("presence", "priming", "objects")
 _FOR_RESCORING = ("rivals", "company", "presence", "priming", "regions")
+_GIST_NEEDS = ("gist", "tokens")
 _PUBLISHED = ("presence-bayes", "priming-mdn")
 
 
@@ -27,6 +28,10 @@ class Settings:
     seed: int
     backbone: str | os.PathLike[str] | None
     fixed_camera: bool
+
+    @property
+    def reads_gist(self) -> bool:
+        return any(EXPERTS[name].needs in _GIST_NEEDS for name in self.experts)
 
     @property
     def reads_tokens(self) -> bool:
@@ -57,8 +62,9 @@ def settle(
         raise InputError("the paper's recipe is for the detectors fragments and moments; name one of them")
     if not 0 <= seed < 2**63:
         raise InputError(f"the seed must be a whole number from 0 to 2**63 - 1, not {seed}")
+    named_gist = gist is not None
     if gist is None:
-        gist = "steerable" if paper else DETECTORS[detector].gist if detector else "deep"
+        gist = "steerable" if paper else DETECTORS[detector].gist if detector else NO_GIST if fixed_camera else "deep"
     _one_of("gist", gist, [*GISTS, NO_GIST])
     usual = "paper" if paper else "trees" if rescoring else "product"
     fusion = _one_of("fusion", usual if fusion is None else fusion, FUSIONS)
@@ -85,6 +91,8 @@ def settle(
             for name in (*offered, "persistence", "camera", *["scene"] * has_scenes)
             if not lacks.get(EXPERTS[name].needs)
         ]
+        if fixed_camera and not named_gist:  # its gist changes with the light, and says little else
+            experts = [name for name in experts if EXPERTS[name].needs not in _GIST_NEEDS]
     if not experts or isinstance(experts, str):
         raise InputError("the experts must be a list of at least one name")
     experts = tuple(dict.fromkeys(_one_of("expert", name, EXPERTS) for name in experts))

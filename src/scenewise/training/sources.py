@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from scenewise.boxes import iou
 from scenewise.dataset import Dataset
 from scenewise.detect.base import Detector, Job, Trained
 from scenewise.detect.foreign import Foreign
@@ -17,7 +18,7 @@ from scenewise.io.join import pair_classes
 from scenewise.io.names import counted
 from scenewise.io.predictions import read_predictions
 from scenewise.io.results import check_scores
-from scenewise.metrics.evaluation import mean_ap
+from scenewise.metrics.evaluation import mean_ap, threshold_of
 from scenewise.parallel import in_parallel
 from scenewise.parts import DETECTORS
 from scenewise.progress import Progress, reported
@@ -27,7 +28,7 @@ from scenewise.training.settings import Settings
 GivenDetections: TypeAlias = str | os.PathLike[str] | Sequence[Detections]
 
 _TOO_GOOD = (0.8, 0.95)  # AP and AP50 that detectors seldom reach on images that are new to them
-_THRESHOLDED = 0.1
+_CONFIDENT, _FEWEST_MATCHES, _LEAST_AGREEMENT = 0.5, 15, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,24 +71,30 @@ def foreign_source(
     progress: Progress,
 ) -> Source:
     """`dataset` is `whole` with only the classes to learn. The tool saw none of the images, so all are held out."""
-    found, category_names, notes = _read(whole, given)
+    found, category_names, named, notes = _read(whole, given)
     names = tuple(dict.fromkeys(name for one in found.values() for name in one.classes))
-    paired, _ = pair_classes(names, whole.classes, rename)
-    rename = {name: whole.classes[k] for name, k in zip(names, paired, strict=True) if k >= 0}
+    paired, advice = pair_classes(names, whole.classes, rename)
     samples = tuple(sample for sample in dataset.samples if sample.name in found)
     ready = prepare(replace(dataset, samples=samples), settings.seed, progress, settings.fixed_camera, every_fold=True)
     classes = ready.dataset.classes
-    class_ids, advice = pair_classes(names, classes, {name: ours for name, ours in rename.items() if ours in classes})
+    class_ids = np.array([*(classes.index(name) if name in classes else -1 for name in whole.classes), -1])[paired]
     foreign = Foreign(classes, names, class_ids, category_names)
     _, candidates, others = zip(*(foreign.split(found[sample.name]) for sample in ready.dataset.samples), strict=True)
     if not any(map(len, candidates)):
         raise InputError("the detections have no box of a labelled class, so there is nothing to learn from")
+    boxed = np.concatenate([one.class_ids for one in candidates])
+    silent = [classes[k] for k in np.setdiff1d(class_ids[class_ids >= 0], boxed)]
+    notes += [counted("labelled classes that the detector lists, but has no box of", silent)] if silent else []
+    if disagreement := _disagreement(ready.dataset, candidates):
+        if not named:
+            raise InputError(f"{given}: {disagreement}, so its ids are not the labels'; name them in 'categories'")
+        notes.append(f"{disagreement}; if it means other things by their names, add --rename THEIRS=OURS")
     notes += [*advice, *_doubts(ready.dataset, candidates)]
     return Source(ready, foreign, dict(enumerate(candidates)), tuple(notes), dict(enumerate(others)))
 
 
-def _read(dataset: Dataset, given: GivenDetections) -> tuple[dict[str, Detections], dict[str, str], list[str]]:
-    """Return the detections by image name, the class names by category id, and notes."""
+def _read(dataset: Dataset, given: GivenDetections) -> tuple[dict[str, Detections], dict[str, str], bool, list[str]]:
+    """Return the detections by image name, the class names by category id, whether those were stated, and notes."""
     names = [sample.name for sample in dataset.samples]
     if len(set(names)) < len(names):
         raise InputError("two labelled images have the same name, so their detections cannot be told apart")
@@ -97,14 +104,26 @@ def _read(dataset: Dataset, given: GivenDetections) -> tuple[dict[str, Detection
         unlisted = [name for name in names if name not in found]
         notes = [note for note in joined.notes if "absent from the predictions" not in note]
         notes += [counted("labelled images that the detections do not list, left out", unlisted)] if unlisted else []
-        return found, dict(joined.category_names), notes
+        return found, dict(joined.category_names), joined.named, notes
     if len(given) != len(names) or not all(isinstance(one, Detections) for one in given):
         raise InputError(
             f"the detections must be a file, or a scenewise.Detections for each of the {len(names)} images"
         )
     for one in given:
         check_scores(one.scores)
-    return dict(zip(names, given, strict=True)), {}, []
+    return dict(zip(names, given, strict=True)), {}, True, []
+
+
+def _disagreement(dataset: Dataset, candidates: Sequence[Detections]) -> str:
+    """Say so if the confident boxes that lie on an object mostly give it another class than the labels do."""
+    agree: list[bool] = []
+    for sample, found in zip(dataset.samples, candidates, strict=True):
+        sure = found[found.scores >= _CONFIDENT]
+        on = iou(sure.xyxy, sample.labels.xyxy) >= 0.5
+        agree += (on & (sure.class_ids[:, None] == sample.labels.class_ids)).any(axis=1)[on.any(axis=1)].tolist()
+    if len(agree) < _FEWEST_MATCHES or np.mean(agree) >= _LEAST_AGREEMENT:
+        return ""
+    return f"only {sum(agree)} of the detector's {len(agree)} confident boxes on an object have that object's class"
 
 
 def _doubts(dataset: Dataset, candidates: Sequence[Detections]) -> list[str]:
@@ -116,7 +135,7 @@ def _doubts(dataset: Dataset, candidates: Sequence[Detections]) -> list[str]:
             f"the detections look as if the detector had been trained on these same images (AP {100 * ap:.0f}, AP50 "
             f"{100 * ap50:.0f}). If so, the model trusts it too much: learn from images that it has not seen"
         )
-    if (lowest := min(found.scores.min() for found in candidates if len(found))) > _THRESHOLDED:
+    if lowest := threshold_of(candidates):
         notes.append(
             f"the detections look thresholded (no score is under {lowest:.2f}). Context can also raise weak boxes, so "
             "give it those too, here and when rescoring"

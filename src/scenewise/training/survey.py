@@ -18,6 +18,7 @@ from scenewise.progress import Progress, reported
 from scenewise.training.settings import Settings
 from scenewise.training.sources import Source
 
+_EXAMPLES = 24
 _PATCHES_FOR_RESCORING = {"quick": 100, "normal": 576, "best": 1024}
 
 
@@ -37,6 +38,13 @@ def survey(gist: Gist | None, source: Source, settings: Settings, progress: Prog
     describer = gist or (trained.free_gists.get(str(settings.gist)) if trained else None)
     if describer is None:
         return None, Scenes(dataset, np.zeros((len(dataset), 0)), groups)
+
+    if isinstance(describer, Backbone) and settings.detector is None and settings.effort == "quick":
+        from scenewise.features.quantize import quantized  # imported here, since ONNX is slow to load
+
+        some = dataset.samples[:: -(-len(dataset) // _EXAMPLES)]
+        examples = [describer.whole(Frame(str(sample.path))) for sample in some]
+        describer = replace(describer, network=quantized(describer.network, examples))
 
     def look(i: int) -> tuple[Floats, Ints | None]:
         frame = Frame(str(dataset.samples[i].path), dict(trained.shared.get(i, {})) if trained else None)

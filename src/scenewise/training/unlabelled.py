@@ -58,7 +58,7 @@ def watch(inputs: Inputs, detections: str | os.PathLike[str], keep_spots: Collec
     cameras = defaultdict(list)
     for image in file.images:
         if image.path:
-            cameras[image.moment.camera].append(image)
+            cameras["" if image.moment.camera.startswith("./") else image.moment.camera].append(image)
     if (most := max(map(len, cameras.values()), default=0)) < _FEWEST_FRAMES:
         raise InputError(f"with no labels a camera needs boxes in {_FEWEST_FRAMES} frames, and the most here is {most}")
     sites, views, count, skipped = {}, {}, 0, list(inputs.skipped)
@@ -81,12 +81,14 @@ def watch(inputs: Inputs, detections: str | os.PathLike[str], keep_spots: Collec
     classes, lowered_count = file.classes, sum(len(numbers) for _, _, numbers in views.values())
     context = Context(None, None, experts, Product(1.0, 0.0, exponents, (1.0, 0.0)), unchanged(len(classes)))
     verdict = (
-        f"With no labels, context is sizes{', persistence' * (len(experts) - 1)} and {lowered_count} spot{'s' * (lowered_count != 1)}, for "
-        f"{len(sites)} camera{'s' * (len(sites) > 1)}. No gain can be measured, and the scores are not calibrated."
+        f"With no labels, context is sizes{', persistence' * (len(experts) - 1)} and spots (cameras: {len(sites)}, "
+        f"spots: {lowered_count}). No gain can be measured, and the scores are not calibrated."
     )
     names = dict(zip(map(str, file.results.categories), classes, strict=True))
     foreign = Foreign(classes, classes, np.arange(len(classes)), names)
-    summary = Summary(None, verdict, file.notes, tuple(skipped))
+    summary = Summary(
+        None, verdict, tuple(note for note in file.notes if "the model has not seen" not in note), tuple(skipped)
+    )
     return Watched(Model(classes, foreign, unchanged(len(classes)), context, summary), views)
 
 
