@@ -16,7 +16,7 @@ import numpy as np
 from scenewise.errors import InputError
 from scenewise.io.output import whole_file
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2 * 1024**3
 _INDEX = "scenewise.json"
 
