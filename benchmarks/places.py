@@ -23,7 +23,7 @@ from scenewise.parallel import in_parallel
 from scenewise.place_model import PlaceModel
 from scenewise.place_training import fit_places
 from scenewise.places.belief import Belief
-from scenewise.places.labeller import LEARNERS
+from scenewise.places.labeller import AUTO, LEARNERS
 
 MODES = {"alone": (False, False), "filtered": (True, False), "smoothed": (True, True)}
 NIGHTS = {"night": (0.25, 8.0), "deep night": (0.12, 10.0)}  # the gain, and the noise in grey levels
@@ -90,13 +90,14 @@ def sequences(model: PlaceModel, test: Places, answer: str) -> None:
         near = np.array(truth)[(rows[:, None] + np.arange(-slack, slack + 1)).clip(0, rows[-1])]
         print(f"  smoothed, forgiving a border by {slack}: {(near == found[:, None]).any(axis=1).mean():.1%}")
     route = model.recognizer.routes[-1]
-    print(f"  powers: {route.filter_power:.2f} filtered, {route.smooth_power:.2f} smoothed")
+    learner = type(model.recognizer.judges[-1].classifier.scorer).__name__
+    print(f"  {learner}; powers: {route.filter_power:.2f} filtered, {route.smooth_power:.2f} smoothed")
 
 
 def scene15(data: Path, cache: Path, kinds: tuple[str, ...] = ("deep",)) -> None:
     train, test = read_places(data / "scene15/train"), read_places(data / "scene15/test")
     for kind in kinds:
-        for learner in LEARNERS:
+        for learner in (AUTO, *LEARNERS):
             model = fit_places(train, Cached(kind, cache), learner)
             found = [belief.label for belief in beliefs(model, [gists_of(model.gist, test)], "alone")]
             accuracy, held_out = np.mean(np.array(test.truth["label"]) == found), model.summary.accuracies["label"][0]
@@ -131,6 +132,12 @@ def tower(data: Path, cache: Path) -> None:
     print("ie-tower, category on unseen floors")
     model = fit_places(read_places(data / "ie-tower/train.csv"), Cached("deep", cache))
     sequences(model, read_places(data / "ie-tower/test.csv"), "category")
+    print("ie-tower, with the category as the only label")
+    model = fit_places(read_places(data / "ie-tower/train.csv", "category"), Cached("deep", cache))
+    test = read_places(data / "ie-tower/test.csv", "category")
+    report(
+        "the whole walk", model, gists_of(model.gist, test), test.truth["label"], [np.arange(len(test.items))], "label"
+    )
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ from scenewise.parallel import in_parallel
 from scenewise.parts import stored_kinds
 from scenewise.places.belief import Belief
 from scenewise.places.discriminant import Discriminant
+from scenewise.places.kernel import Kernel
 from scenewise.places.labeller import Labeller
 from scenewise.places.levelled import LevelledGist
 from scenewise.places.novelty import Novelty
@@ -109,6 +110,7 @@ def place_kinds() -> dict[str, type]:
         "recognizer": Recognizer,
         "labeller": Labeller,
         "discriminant": Discriminant,
+        "kernel": Kernel,
         "novelty": Novelty,
         "route": Route,
         "levelled-gist": LevelledGist,

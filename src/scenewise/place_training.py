@@ -21,7 +21,7 @@ from scenewise.parts import GISTS
 from scenewise.place_model import PlaceModel, PlaceSummary
 from scenewise.places.copies import with_copies
 from scenewise.places.fitting import Examples, fit_recognizer
-from scenewise.places.labeller import LEARNERS
+from scenewise.places.labeller import AUTO, LEARNERS
 from scenewise.places.levelled import fit_levelled
 from scenewise.places.stretches import FOLDS
 from scenewise.progress import Progress, silent
@@ -33,7 +33,7 @@ def train_places(
     label: str | None = None,
     category: str | None = None,
     gist: str = "deep",
-    learner: str = "linear",
+    learner: str = AUTO,
     every: int = 1,
     seed: int = 0,
     backbone: str | os.PathLike[str] | None = None,
@@ -52,11 +52,11 @@ def named_gist(kind: str, backbone: str | os.PathLike[str] | None) -> Gist:
 
 
 def fit_places(
-    places: Places, gist: Gist, learner: str = "linear", seed: int = 0, progress: Progress = silent
+    places: Places, gist: Gist, learner: str = AUTO, seed: int = 0, progress: Progress = silent
 ) -> PlaceModel:
     """Learn from images that were read already, with any gist."""
-    if learner not in LEARNERS:
-        raise InputError(f"no learner is named {learner!r}; choose from {', '.join(LEARNERS)}")
+    if learner not in (AUTO, *LEARNERS):
+        raise InputError(f"no learner is named {learner!r}; choose from {AUTO}, {', '.join(LEARNERS)}")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"the seed must be a whole number from 0, not {seed!r}")
     rows = [row for row, name in enumerate(places.truth["label"]) if name]

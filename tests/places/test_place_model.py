@@ -40,7 +40,7 @@ def test_shuffled_images_are_judged_alone(walks):
         walks.model.recognize(files[0])
 
 
-@pytest.mark.parametrize("learner", ["linear", "mixture", "boosting"])
+@pytest.mark.parametrize("learner", ["linear", "kernel", "mixture", "boosting"])
 def test_each_learner_learns_folders_and_survives_the_file(walks, tmp_path, learner):
     for number, file in enumerate(walks.train.files):
         (folder := tmp_path / "set" / f"room{number // 12}").mkdir(parents=True, exist_ok=True)
@@ -54,7 +54,7 @@ def test_each_learner_learns_folders_and_survives_the_file(walks, tmp_path, lear
     np.testing.assert_array_equal([one.probabilities for one in ours], [one.probabilities for one in read])
 
 
-@pytest.mark.parametrize("learner", ["linear", "mixture", "boosting"])
+@pytest.mark.parametrize("learner", ["linear", "kernel", "mixture", "boosting"])
 def test_two_blank_images_give_finite_beliefs(tmp_path, learner):
     for name in "ab":
         Image.new("RGB", (20, 20)).save(tmp_path / f"{name}.png")

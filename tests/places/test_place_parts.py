@@ -5,8 +5,10 @@ from scipy.special import log_softmax, softmax
 from scenewise.places.continuity import Continuity
 from scenewise.places.copies import with_copies
 from scenewise.places.discriminant import fit_discriminant
+from scenewise.places.kernel import fit_kernel
+from scenewise.places.labeller import fit_labeller
 from scenewise.places.route import fit_route, log_shares, tempered
-from scenewise.places.stretches import stretches, visits
+from scenewise.places.stretches import stretches, thinned, visits
 
 
 def test_the_discriminant_equals_scikit_learns():
@@ -17,6 +19,23 @@ def test_the_discriminant_equals_scikit_learns():
     peer = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.3 / 1.3).fit(x, labels)
     ours = fit_discriminant(x, labels, 3).scores(x)
     np.testing.assert_allclose(softmax(1.3 * ours, axis=1), peer.predict_proba(x), atol=1e-4)
+
+
+def test_the_kernel_learner_equals_scikit_learns_and_is_chosen_for_labels_with_several_looks():
+    from sklearn.kernel_ridge import KernelRidge
+
+    rows = np.arange(60)
+    angles, labels = rows % 4 * np.pi / 2 + np.random.default_rng(0).normal(0, 0.1, 60), rows % 2
+    x = np.column_stack([np.cos(angles), np.sin(angles)])
+    peer = KernelRidge(0.1, kernel="rbf", gamma=0.5).fit(x, labels - 0.5).predict(x) + 0.5
+    np.testing.assert_allclose(fit_kernel(x, labels, 2).scores(x)[:, 1], peer, atol=1e-4)
+    _, held_out, _ = fit_labeller("auto", None, x[None], labels, rows)
+    assert (held_out[0].argmax(axis=1) == labels).all()
+
+
+def test_thinning_keeps_every_label():
+    labels = np.repeat([0, 1, 2], [900, 1, 99])
+    assert np.bincount(labels[thinned(labels, 100)]).tolist() == [90, 1, 10]
 
 
 def test_a_route_recovers_how_long_visits_last_and_where_they_lead():
@@ -41,7 +60,7 @@ def test_tempering_undoes_a_known_exaggeration(boast):
     truth, cuts = np.cumsum(rng.random(600) < 0.05) % 3, np.zeros(600, bool)
     route = fit_route(truth, cuts, log_shares(truth))
     likelihood = rng.normal(np.eye(3)[truth])  # for unit Gaussians about the corners, the reading itself
-    route = tempered(route, log_softmax(boast * likelihood + route.log_prior, axis=1)[None], truth, cuts)
+    route = tempered(route, log_softmax(boast * likelihood + route.log_prior, axis=1)[None], truth)
     assert 0.6 < route.filter_power * boast < 1.6
     assert 0.6 < route.smooth_power * boast < 1.6
 

@@ -26,7 +26,10 @@ def train_places(
         str | None, Option(metavar="COLUMN", help="The CSV's column of categories, or none; by default category.")
     ] = None,
     gist: Annotated[str, Option(metavar="KIND", help=f"{', '.join(GISTS)}.")] = "deep",
-    learner: Annotated[Literal["linear", "mixture", "boosting"], Option(help="What names a single frame.")] = "linear",
+    learner: Annotated[
+        Literal["auto", "linear", "kernel", "mixture", "boosting"],
+        Option(help="`auto` tries linear and kernel, and keeps the better."),
+    ] = "auto",
     every: Every = 1,
     seed: Annotated[int, Option(metavar="N", min=0, help="The same seed gives the same model.")] = 0,
     backbone: Backbone = None,

@@ -32,7 +32,7 @@ def smooth(log_likelihood: Floats, log_transition: Floats, log_start: Floats) ->
     belief = filter_forward(log_likelihood, log_transition, log_start)
     log_backward = log_transition.T
     backward = np.exp(log_backward, dtype=np.float64)
-    future = np.zeros(len(log_start))
+    future: Floats = np.zeros(len(log_start))
     for t in range(len(belief) - 1, 0, -1):
         future = _spread(_normalised(future + log_likelihood[t]), log_backward, backward)
         belief[t - 1] = _normalised(belief[t - 1] + future)

@@ -8,7 +8,7 @@ import numpy as np
 from scenewise.arrays import Bools, Floats, Ints
 from scenewise.features.gist import Gist
 from scenewise.features.reduced import ReducedGist, fit_reduced
-from scenewise.places.labeller import fit_labeller
+from scenewise.places.labeller import ON_COMPONENTS, fit_labeller
 from scenewise.places.novelty import fit_novelty
 from scenewise.places.recognizer import Judge, Recognizer
 from scenewise.places.route import Route, fit_route, log_shares, steady_route, tempered
@@ -39,11 +39,10 @@ def fit_recognizer(gist: Gist, examples: Examples, learner: str) -> tuple[Recogn
     """Also return the held-out accuracy of "label" and "category": frame by frame, and for a walk also smoothed."""
     gists, walked = examples.gists, examples.cuts is not None
     names, labels = _numbered(examples.labels)
-    clips = np.arange(len(labels)) if examples.cuts is None else np.cumsum(examples.cuts)
+    clips = np.arange(len(labels)) if examples.cuts is None else np.cumsum(examples.cuts.astype(np.int64))
     units = visits(labels, _cuts(clips)) if examples.twins is None else examples.twins
     groups = stretches(labels, _cuts(clips), units)
-    # Diagonal Gaussians and stumps look at one value at a time, so they need uncorrelated ones.
-    reduction = None if learner == "linear" else fit_reduced(gist, np.vstack(tuple(gists)))
+    reduction = fit_reduced(gist, np.vstack(tuple(gists))) if learner in ON_COMPONENTS else None
     questions = {
         "unknown": _fit_unknown(gists, labels, groups, clips, walked),
         "label": _fit_labels(learner, reduction, gists, labels, groups, clips, walked),
@@ -51,7 +50,7 @@ def fit_recognizer(gist: Gist, examples: Examples, learner: str) -> tuple[Recogn
     categories: tuple[str, ...] = ()
     if examples.categories is not None:
         given = np.flatnonzero([bool(name) for name in examples.categories])
-        categories, kinds = _numbered([examples.categories[row] for row in given])
+        categories, kinds = _numbered([name for name in examples.categories if name])
         # A category must be told in places never seen, so whole places are held out.
         places = stretches(kinds, _cuts(clips[given]), labels[given], units[given])
         questions["category"] = _fit_labels(learner, reduction, gists[:, given], kinds, places, clips[given], walked)
@@ -69,7 +68,7 @@ def _fit_labels(
         return _Question(labeller, route)
     answers = [held_out[0, fair]]
     if walked:
-        route = tempered(route, held_out[:, fair], labels[fair], _cuts(clips[fair]))
+        route = tempered(route, held_out[:, fair], labels[fair])
         answers.append(route.follow(answers[0], _cuts(clips[fair]), True))
     return _Question(labeller, route, tuple(float(np.mean(one.argmax(axis=1) == labels[fair])) for one in answers))
 
@@ -82,7 +81,7 @@ def _fit_unknown(gists: Floats, labels: Ints, groups: Ints, clips: Ints, walked:
         return _Question(novelty, steady_route(even))
     unknown, cuts = visits(labels, _cuts(clips))[fair] % 2, _cuts(clips[fair])
     walks = np.where(unknown[:, None], held_out[1][:, fair], held_out[0][:, fair])
-    return _Question(novelty, tempered(fit_route(unknown, cuts, even), walks, unknown, cuts))
+    return _Question(novelty, tempered(fit_route(unknown, cuts, even), walks, unknown))
 
 
 def _numbered(names: Sequence[str]) -> tuple[tuple[str, ...], Ints]:

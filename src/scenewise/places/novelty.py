@@ -7,6 +7,7 @@ from scipy.special import log_expit
 
 from scenewise.arrays import Bools, Floats, Ints
 from scenewise.learn.linear import fit_logistic
+from scenewise.places.stretches import thinned
 
 _MOST_REMEMBERED = 2000  # images, each with its copies
 _PRIOR, _PRECISION = np.array([-10.0, 0.0]), np.array([0.02, 0.1])
@@ -36,7 +37,7 @@ def fit_novelty(gists: Floats, labels: Ints, groups: Ints, walked: bool) -> tupl
     It is known with only its group forgotten, and unknown with its whole place forgotten. Also return the log
     probabilities in both parts, shape (2, copies, images, 2), and which images could play both.
     """
-    kept = np.concatenate([_thinned(np.flatnonzero(labels == label), len(labels)) for label in np.unique(labels)])
+    kept = thinned(labels, _MOST_REMEMBERED)
     remembered = np.vstack(tuple(gists[:, kept]))
     cosines, fair = np.zeros((2, *gists.shape[:2])), np.zeros(len(labels), dtype=bool)
     sums, sizes = np.zeros((labels.max() + 1, gists.shape[2])), np.bincount(labels)
@@ -63,9 +64,3 @@ def _recentred(products: Floats, x: Floats, y: Floats, centres: Floats) -> Float
     square, with_x, with_y = (centres**2).sum(axis=1)[:, None], (x * centres).sum(axis=2)[..., None], centres @ y.T
     lengths = (1 - 2 * with_x + square) * (1 - 2 * with_y + square)
     return np.asarray((products - with_x - with_y + square) / np.sqrt(np.maximum(lengths, 1e-6)))
-
-
-def _thinned(rows: Ints, total: int) -> Ints:
-    """Return evenly spaced rows, as large a share of them as can be remembered of `total`, and at least one."""
-    count = min(len(rows), -(-len(rows) * _MOST_REMEMBERED // total))
-    return rows[np.arange(count) * len(rows) // count]

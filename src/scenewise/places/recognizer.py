@@ -60,5 +60,5 @@ class Recognizer:
     def belief(self, answers: Answers, tracked: bool) -> Belief:
         """Return one frame's answers with their names."""
         (_, unknown), places, *kinds = map(np.exp, answers)
-        category = (self.categories[kinds[0].argmax()], kinds[0]) if kinds else (None, None)
-        return Belief(self.labels[places.argmax()], places, float(unknown), *category, tracked)
+        category, chances = (self.categories[kinds[0].argmax()], kinds[0]) if kinds else (None, None)
+        return Belief(self.labels[places.argmax()], places, float(unknown), category, chances, tracked)

@@ -73,19 +73,18 @@ def fit_route(labels: Ints, cuts: Bools, log_prior: Floats) -> Route:
     return Route(_log_transition(exits, ways), log_prior)
 
 
-def tempered(route: Route, held_out: Floats, truth: Ints, cuts: Bools) -> Route:
+def tempered(route: Route, held_out: Floats, truth: Ints) -> Route:
     """Choose the powers that track held-out walks best. These have shape (walks, frames, labels).
 
-    They are also tried at a faster pace, so that the route cannot win by counting frames. The loss is Brier's: under
-    log loss, a few sure mistakes make a filter so timid that it does worse than none.
+    Their cuts are hidden and they are also tried at a faster pace, so that the frames must show every change. The loss
+    is Brier's: under log loss, a few sure mistakes make a filter so timid that it does worse than none.
     """
-    clips = np.cumsum(cuts)
 
     def loss(log_power: float, smooth: bool) -> float:
         power, total = float(np.exp(log_power)), 0.0
         tried = replace(route, filter_power=power, smooth_power=power)
         for walk, pace in product(held_out, _PACES):
-            errors = np.exp(tried.follow(walk[::pace], np.diff(clips[::pace], prepend=-1) != 0, smooth))
+            errors = np.exp(tried.follow(walk[::pace], np.zeros(len(truth[::pace]), dtype=bool), smooth))
             errors[np.arange(len(errors)), truth[::pace]] -= 1
             total += float(np.sum(errors**2)) / len(errors)
         return total
@@ -93,7 +92,7 @@ def tempered(route: Route, held_out: Floats, truth: Ints, cuts: Bools) -> Route:
     def best(smooth: bool) -> float:
         return float(np.exp(minimize_scalar(loss, bounds=np.log(_POWERS), args=(smooth,), options={"xatol": 0.2}).x))
 
-    return route if cuts[1:].all() else replace(route, filter_power=best(False), smooth_power=best(True))
+    return replace(route, filter_power=best(False), smooth_power=best(True))
 
 
 def _log_transition(exits: Floats, ways: Floats) -> Floats:

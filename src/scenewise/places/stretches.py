@@ -10,7 +10,7 @@ _PARTS = (0.2, 0.5, 0.8)
 
 def visits(labels: Ints, cuts: Bools) -> Ints:
     """Number the runs of one label. `cuts` marks the first frame of each clip."""
-    return np.cumsum(cuts | (np.diff(labels, prepend=-1) != 0)) - 1
+    return np.asarray(np.cumsum(cuts | (np.diff(labels, prepend=-1) != 0)) - 1)
 
 
 def stretches(labels: Ints, cuts: Bools, *units: Ints) -> Ints:
@@ -35,3 +35,13 @@ def stretches(labels: Ints, cuts: Bools, *units: Ints) -> Ints:
     across = (parts == 0) & (np.roll(parts, 1) == len(_PARTS)) & ~cuts
     keys[parts >= 0, 1] = np.cumsum(starts & ~across)[parts >= 0]
     return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+
+
+def thinned(labels: Ints, most: int) -> Ints:
+    """Return about `most` rows at most, in order: evenly spaced among each label's, and at least one of each."""
+    kept = []
+    for label in np.unique(labels):
+        own = np.flatnonzero(labels == label)
+        count = min(len(own), -(-len(own) * most // len(labels)))
+        kept.append(own[np.arange(count) * len(own) // count])
+    return np.sort(np.concatenate(kept))
