@@ -81,3 +81,32 @@ def test_a_file_of_version_1_still_gives_its_boxes(monkeypatch, way):
     assert found.labels == expected["labels"]
     np.testing.assert_allclose(found.xyxy, expected["xyxy"], atol=0.1)
     np.testing.assert_allclose(logit(found.scores), logit(expected["scores"]), atol=0.05)
+
+
+def results_of_version_2(folder):
+    """What each stored model makes of one image. The rescorer holds nearly every kind of expert."""
+    image, names = folder / "format-2.png", ("ship", "Car", "gull", "kite")
+    boxes = [[10, 20, 40, 50], [12, 22, 40, 52], [100, 30, 130, 60], [60, 5, 80, 25]]
+    found = sw.Detections(boxes, [0.7, 0.3, 0.4, 0.8], [0, 0, 1, 2], names)
+    results = {}
+
+    def odds(scores):
+        return np.log((scores + 1e-4) / (1 - scores + 1e-4))
+
+    for kind in ("fragments", "moments"):
+        model = sw.load(folder / f"format-2-{kind}.model")
+        best = model.detect(image, min_score=0)[:2]
+        results[kind] = [*best.xyxy.ravel() / 10, *odds(best.scores), *model.presence(image).values()]
+    for kind in ("rescorer", "published"):
+        model = sw.load(folder / f"format-2-{kind}.model")
+        results[kind] = odds(model.rescore(image, found, moment=sw.Moment("", (found,), (found[:2],))).scores).tolist()
+    beliefs = sw.load(folder / "format-2-places.model").recognize([image] * 2, sequence=True)
+    return results | {"places": [*beliefs[1].probabilities.tolist(), beliefs[1].unknown]}
+
+
+def test_files_of_version_2_still_give_their_results(monkeypatch):
+    monkeypatch.setattr(runtime, "has_bfloat16", lambda: False)
+    folder = Path(__file__).parent / "data"
+    expected, results = json.loads((folder / "format-2.json").read_text()), results_of_version_2(folder)
+    for kind, values in expected.items():
+        np.testing.assert_allclose(results[kind], values, atol=0.05, err_msg=kind)

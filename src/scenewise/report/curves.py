@@ -112,10 +112,10 @@ def _finish(axes: Axes, x_label: str, y_label: str, lines: Mapping[str, Line2D])
         fontsize="small",
     )
     for text, name in zip(legend.get_texts(), lines, strict=True):
-        text.set(text=_fitted(name), parse_math=False, usetex=False)
+        text.set(text=fitted_name(name), parse_math=False, usetex=False)
 
 
-def _fitted(name: str) -> str:
+def fitted_name(name: str) -> str:
     """Return the name on one line that a panel can hold. A long one loses its middle, so a figure at its end stays."""
     plain = "".join(letter if letter.isprintable() else " " for letter in name)
     return plain if len(plain) <= _NAME_HEAD + _NAME_TAIL + 1 else f"{plain[:_NAME_HEAD]}…{plain[-_NAME_TAIL:]}"

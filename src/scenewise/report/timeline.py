@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from scenewise.arrays import Floats
 from scenewise.places.belief import Belief
-from scenewise.report.curves import _fitted
+from scenewise.report.curves import fitted_name
 
 _MOST_NAMES, _MOST_COLUMNS = 60, 2000
 _ROW_INCHES = 0.17
@@ -46,7 +46,7 @@ def _draw(axes: Axes, title: str, belief: Floats, names: Sequence[str], truth: S
     extent = (0.5, frames + 0.5, rows - 0.5, -0.5)
     axes.imshow(means.T, "Blues", aspect="auto", interpolation="nearest", vmin=0, vmax=1, extent=extent)
     shown = [*range(0, len(names), -(-len(names) // _MOST_NAMES)), *range(len(names), rows)]
-    texts = [_fitted(names[row]) if row < len(names) else "(unknown)" for row in shown]
+    texts = [fitted_name(names[row]) if row < len(names) else "(unknown)" for row in shown]
     axes.set_yticks(shown, texts, fontsize="small", parse_math=False, usetex=False)
     axes.set_title(title if truth is None else f"{title}; the orange line is the truth", loc="left")
     if truth is not None:

@@ -117,6 +117,9 @@ def _assemble(source: Source, describer: Gist | None, settings: Settings, progre
                 scenes, candidates, source.detector.work, gist_work=work, gist_is_shared=shared, seed=settings.seed
             )
         verdict = _verdict(learned, settings)
+    scores = _scores(learned.images, learned.fused, learned.gains, settings.seed)
+    if learned.context and scores and scores.gain_interval[1] < 0:
+        verdict += " It does harm on the held-out images, and is used only because this fusion was asked for."
     if source.others and not learned.context:
         verdict += " The scores are only calibrated, and keep their order."
     if cascade:
@@ -131,9 +134,7 @@ def _assemble(source: Source, describer: Gist | None, settings: Settings, progre
         local = np.array([best_scores(image.candidates) for image in images])
         stacker = fit_stacker(local, None, dataset.presence()[list(candidates)])
     notes = (*dataset.notes, *source.notes, *crowding_notes(dataset))
-    summary = Summary(
-        _scores(learned.images, learned.fused, learned.gains, settings.seed), verdict, notes, dataset.skipped
-    )
+    summary = Summary(scores, verdict, notes, dataset.skipped)
     return Model(
         dataset.classes, source.detector, calibration, learned.context, summary, stacker, learned.outlook, cascade
     )

@@ -28,8 +28,8 @@ from scenewise.learn.linear import fit_logistic, log_odds
 from scenewise.parallel import in_parallel
 
 _AT_ONCE = 16  # views whose examples are in memory together
-_SQUASH = 0.05  # puts sums between 0 and 1 for suppression, far from saturation
-_SLOPES = (0.1, 4.0)
+_SQUASH = 0.005  # puts sums between 0 and 1 for suppression, far from saturation
+_SLOPES = (0.005, 4.0)
 _MOST_SCENES = 300
 
 
@@ -111,8 +111,10 @@ def _platts(outcomes: Floats, shapes: int) -> list[tuple[float, float]]:
     """Fit a sigmoid for each shape. The one for all is its prior, which serves those with few detections."""
 
     def fit(rows: Floats, prior: Floats, precision: float) -> Floats:
-        return fit_logistic(np.column_stack([rows[:, 1], np.ones(len(rows))]), rows[:, 2], prior, np.full(2, precision))
+        x = np.column_stack([rows[:, 1], np.ones(len(rows))])
+        slope = np.clip(fit_logistic(x, rows[:, 2], prior, np.full(2, precision))[0], *_SLOPES)
+        return np.r_[slope, fit_logistic(x[:, 1:], rows[:, 2], prior[1:], np.array([precision]), slope * rows[:, 1])]
 
     common = fit(outcomes, np.array([1.0, -2.0]), 0.3)
     fits = (fit(outcomes[outcomes[:, 0] == position], common, 1.0) for position in range(shapes))
-    return [(float(np.clip(slope, *_SLOPES)), float(offset)) for slope, offset in fits]
+    return [(float(slope), float(offset)) for slope, offset in fits]
