@@ -154,6 +154,12 @@ def test_scene_labels_bring_the_scene_expert(worlds, tmp_path):
     )
     model = fit(worlds[0], scenes=tmp_path / "s.csv")
     assert sorted(model.context.experts["scene"].names) == ["road", "sea"]
+    only = fit(worlds[0], scenes=tmp_path / "s.csv", experts=["scene"])
+    path, found = worlds[1].set.samples[0].path, sw.Detections([[0, 0, 14, 14]] * 2, [0.5, 0.5], [0, 1], NAMES)
+    at_sea, on_road = (
+        only.rescore(path, found, moment=sw.Moment(scene={"Sea": p, "road": 1 - p})).scores for p in (1, 0)
+    )
+    assert at_sea[0] > on_road[0] + 0.1 and on_road[1] > at_sea[1] + 0.1
     assert any("no scene" in note for note in model.summary.notes)
 
 

@@ -124,4 +124,7 @@ def test_frames_know_their_neighbours_in_their_own_clip(write_video, tmp_path):
     for given in (inputs, None):
         rescorer.seen.clear()
         list(rescore_images(rescorer, open_scores(tmp_path / "p.json", given, {}).images, []))
-        assert rescorer.seen == detector.seen
+        top = "./in" if given else ""  # the file alone cannot tell the top folder's name
+        assert rescorer.seen == {
+            key: (name.replace("./in", top), *sides) for key, (name, *sides) in detector.seen.items()
+        }

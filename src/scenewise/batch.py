@@ -9,7 +9,7 @@ from scenewise.boxes import centres
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
-from scenewise.features.gist import Gist
+from scenewise.features.gist import Gist, gist_of
 from scenewise.io.clips import FrameResult, Item, in_clip_order, with_moments
 from scenewise.io.images import image_size, load_image
 from scenewise.io.video import VideoFrame, streamed
@@ -19,6 +19,7 @@ from scenewise.progress import Progress, reported, silent
 if TYPE_CHECKING:  # a gist needs nothing that a model imports
     from scenewise.io.scores import ScoredImage
     from scenewise.model import Model
+    from scenewise.place_model import PlaceModel
 
 Result = TypeVar("Result")
 _OUTSIDE = 0.25  # a larger share of boxes off the image means that they were made at another size
@@ -79,6 +80,7 @@ def detect_files(
     context: bool = True,
     cascade: bool = True,
     presence: bool = False,
+    places: "PlaceModel | None" = None,
     show: Callable[[FrameResult, Frame], None] | None = None,
     strange: list[str] | None = None,
     progress: Progress = silent,
@@ -87,12 +89,14 @@ def detect_files(
 
     They keep their order, unless the model reads neighbouring frames: then they come clip by clip. `show` is called
     with each result while its image is still at hand, from any thread. `strange` gets the names of those whose
-    scenes were too unfamiliar for context.
+    scenes were too unfamiliar for context. `places` tracks the scene through each clip, for the scene graph.
     """
     model.own()
 
     def propose(item: Item, pixels: Pixels) -> _Proposal:
         frame = Frame(pixels)
+        if places:
+            gist_of(places.gist, frame)  # here, on every core, and not when the tracker gets to it
         return _Proposal(item, frame, model.propose(frame, context and cascade))
 
     def decide(proposal: _Proposal) -> FrameResult:
@@ -106,9 +110,9 @@ def detect_files(
             show(result, frame)
         return result
 
-    if context and model.reads_moments:
+    if context and (model.reads_moments or places):
         proposals = each_image(propose, in_clip_order(items), skipped, "Detecting", progress)
-        return in_parallel(decide, _in_context(proposal for _, proposal in proposals if proposal))
+        return in_parallel(decide, _in_context((proposal for _, proposal in proposals if proposal), places))
     results = each_image(lambda item, pixels: decide(propose(item, pixels)), items, skipped, "Detecting", progress)
     return (result for _, result in results if result)
 
@@ -148,11 +152,17 @@ def rescore_images(
         yield scores
 
 
-def _in_context(proposals: Iterable[_Proposal]) -> Iterator[_Proposal]:
+def _in_context(proposals: Iterable[_Proposal], places: "PlaceModel | None") -> Iterator[_Proposal]:
+    from scenewise.tracked import scene_of  # imported here, since a gist needs no place model
+
+    tracker = places.tracker() if places else None
     for proposal, moment in with_moments(
         proposals, lambda one: (one.item.source, one.item.placed_name, one.candidates)
     ):
-        proposal.frame.moment = moment
+        if tracker and not moment.before:
+            tracker.reset()
+        scene = scene_of(places, tracker.step(proposal.frame)) if places and tracker else None
+        proposal.frame.moment = replace(moment, scene=scene)
         yield proposal
 
 

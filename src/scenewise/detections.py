@@ -1,5 +1,6 @@
 """What a detector found in an image."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -65,11 +66,15 @@ NEIGHBOURS = 4
 
 @dataclass(frozen=True, eq=False)
 class Moment:
-    """Where a frame stands: its `camera`, and the detector's own boxes in the frames around it, nearest first."""
+    """Where a frame stands: its `camera`, and the detector's own boxes in the frames around it, nearest first.
+
+    `scene` is a tracker's probability for each kind of scene by name, which the scene graph prefers to the gist's.
+    """
 
     camera: str = ""
     before: tuple[Detections, ...] = ()
     after: tuple[Detections, ...] = ()
+    scene: Mapping[str, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scenewise.arrays import Floats
 from scenewise.context.camera import Camera
 from scenewise.context.cascade import Cascade
 from scenewise.context.familiarity import Familiarity
+from scenewise.context.scene import SceneGraph
 from scenewise.detect.base import Detector
 from scenewise.detect.foreign import Foreign
 from scenewise.detections import Detections, Moment, best_scores
@@ -99,6 +100,12 @@ class Model:
             raise InputError("this model holds no detector: it rescores another tool's detections, with `rescore`")
         return self.detector
 
+    def follows(self, places: PlaceModel) -> bool:
+        """Return whether its scene graph is in use, with scenes that are all among the places' labels or categories."""
+        graph = self.context.experts.get("scene") if self.context else None
+        names = dict.fromkeys((*places.labels, *places.categories), 1.0)
+        return isinstance(graph, SceneGraph) and graph.told(names) is not None
+
     def finds_strange(self, frame: Frame) -> bool:
         """Return whether the scene is so unlike those of training that it gets no context."""
         return bool(self.context and not self.context.knows(frame))
@@ -154,8 +161,9 @@ class Model:
     ) -> tuple[Detections, Calibration]:
         calibration, moment = self.calibration, frame.moment
         if isinstance(self.detector, Foreign) and self.reads_moments:
-            sides = (tuple(self.detector.split(one)[1] for one in side) for side in (moment.before, moment.after))
-            moment = Moment(moment.camera, *sides)
+            split = self.detector.split
+            before, after = (tuple(split(one)[1] for one in side) for side in (moment.before, moment.after))
+            moment = replace(moment, before=before, after=after)
         if context and self.context and (fused := self.context.fuse(frame, found, others, moment)) is not None:
             found, calibration = fused, self.context.calibration
         return found.with_scores(calibration.probabilities(found.scores, found.class_ids)), calibration

@@ -1,3 +1,5 @@
+import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -171,10 +173,37 @@ def test_objects_that_only_the_scene_tells_apart_survive_the_cascade(family, tmp
         box = np.add(np.tile(rng.integers([90, 25]), 2), [0, 0, 30, 30]).tolist()
         paint(image, "ring", box)
         image.save(path := tmp_path / f"{index}.png")
-        samples.append(sw.Sample(path.name, path, 128, 96, sw.Labels([box], [index % 2])))
+        samples.append(sw.Sample(path.name, path, 128, 96, sw.Labels([box], [index % 2]), scene="xy"[index % 2]))
     train, test = (sw.Dataset(("a", "b"), tuple(part)) for part in (samples[:160], samples[160:]))
     model = sw.train(train, detector=family)
     assert sw.evaluate(test, model).ap50 > max(0.7, sw.evaluate(test, model, context=False).ap50 + 0.2)
+    if family == "moments":
+        check_that_a_place_model_steers_detection(train, test, tmp_path)
+
+
+def check_that_a_place_model_steers_detection(train, test, folder):
+    """A place model that calls each scene by the other's name must turn the classes round."""
+    sw.train(train, detector="moments", experts=["scene"], effort="quick").save(folder / "m")
+    shares = []
+    for names in ("xy", "yx"):
+        for index, sample in enumerate(train.samples[:24]):
+            (folder / names / names[index % 2]).mkdir(parents=True, exist_ok=True)
+            shutil.copy(sample.path, folder / names / names[index % 2])
+        sw.train_places(folder / names, gist="filters").save(folder / "p")
+        words = [
+            "detect",
+            folder / "m",
+            *(s.path for s in test.samples[::2]),
+            "--places",
+            folder / "p",
+            "-o",
+            folder / "o",
+        ]
+        subprocess.run([sys.executable, "-m", "scenewise", *words], check=True)
+        shares.append(
+            np.mean([box["category_id"] == 1 for box in json.loads((folder / "o").read_text())["annotations"]])
+        )
+    assert shares[0] > 0.8 and shares[1] < 0.2
 
 
 @pytest.mark.parametrize("family", FAMILIES)

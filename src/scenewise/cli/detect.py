@@ -24,7 +24,8 @@ from scenewise.io.names import camera_of, examples
 from scenewise.io.output import check_outputs
 from scenewise.io.predictions import write_predictions
 from scenewise.io.vectors import write_table
-from scenewise.model import load_for_boxes
+from scenewise.model import Model, load, load_for_boxes
+from scenewise.place_model import PlaceModel
 from scenewise.report.prior import shade_by_prior
 
 
@@ -40,13 +41,15 @@ def run(
     prior: bool = False,
     presence: str | None = None,
     as_mot: bool = False,
+    places_path: Path | None = None,
 ) -> int:
     targets = {item.video or item.path: _drawing_path(item, drawings) for item in inputs.items} if drawings else {}
     outputs: list[str | Path] = [output, *([presence] if presence else []), *targets.values()]
-    check_outputs(outputs, [model_path, *inputs.originals()])
+    check_outputs(outputs, [model_path, *filter(None, [places_path]), *inputs.originals()])
     if as_mot and len(clips := dict.fromkeys(item.source for item in inputs.items)) > 1:
         raise InputError(f"a MOT file holds one video or folder, not {len(clips)} ({examples(clips)})")
     model = load_for_boxes(model_path)
+    places = _places_for(model, places_path) if places_path else None
     if prior and not drawings:
         raise InputError("--prior changes the drawings, so it needs --draw")
     if prior and not model.outlook:
@@ -89,6 +92,7 @@ def run(
             cascade=cascade,
             presence=prior or bool(presence),
             show=show if drawings else None,
+            places=places,
             strange=strange,
             progress=progress,
         )
@@ -103,6 +107,18 @@ def run(
     drawn = f", and drew them in {drawings}" if drawings else ""
     tell([f"Wrote {counts['boxes']} boxes in {counts['images']} images to {output}{drawn}."])
     return status_after(skipped)
+
+
+def _places_for(model: Model, path: Path) -> PlaceModel:
+    places = load(path)
+    if not isinstance(places, PlaceModel):
+        raise InputError(f"{path} is a model for detection; --places needs one from `train-places`")
+    if not model.follows(places):
+        raise InputError(
+            "--places needs a model that uses the scene expert, trained with --scenes whose names are all among the "
+            f"place model's ({examples((*places.labels, *places.categories))})"
+        )
+    return places
 
 
 def _filmed(

@@ -148,6 +148,9 @@ def detect(
     presence: Annotated[
         str | None, Option(metavar="FILE.csv", help="Also write how likely each class is in each image.")
     ] = None,
+    places: Annotated[
+        Path | None, Option(metavar="MODEL", help="A place model, whose tracked scene feeds the scene expert.")
+    ] = None,
     every: Every = 1,
     frames: Frames = None,
     split: Split = None,
@@ -167,6 +170,7 @@ def detect(
         drawings=draw,
         prior=prior,
         presence=presence,
+        places_path=places,
         as_mot=form == "mot",
     )
 

@@ -1,5 +1,6 @@
 """The slides' graphical model as an expert: the gist and the boxes tell the scene, and the scene tells the boxes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,7 +44,15 @@ class SceneGraph:
         return expected_presence(self.log_scenes(gist), np.log(self.rates))
 
     def evidence(self, seen: Observation) -> Floats:
-        return self.evidence_given(self.log_scenes(seen.gist), seen.candidates)
+        told = self.told(seen.moment.scene or {})
+        return self.evidence_given(self.log_scenes(seen.gist) if told is None else told, seen.candidates)
+
+    def told(self, belief: Mapping[str, float]) -> Floats | None:
+        """Return the logs of another's belief, in the order of `names`, or None unless it speaks of them all."""
+        folded = {name.casefold(): probability for name, probability in belief.items()}
+        if any(name.casefold() not in folded for name in self.names):
+            return None
+        return np.array([np.log(folded[name.casefold()] + 1e-9) for name in self.names])
 
     def evidence_given(self, log_scenes: Floats, candidates: Detections) -> Floats:
         """Return one cue, the log odds that the graph adds to each candidate, with any belief in place of the gist's.

@@ -17,6 +17,7 @@ from scenewise.live.masking import masked, scheme_of
 from scenewise.model import Model
 from scenewise.place_model import PlaceModel
 from scenewise.places.belief import Belief
+from scenewise.tracked import scene_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,15 +82,16 @@ class Analyst:
 
     def __init__(self, models: Models) -> None:
         self._pasts = [(model, deque[Detections](maxlen=2 * NEIGHBOURS)) for model in models.detectors]
-        self._camera = models.camera
+        self._camera, self._places = models.camera, models.places
         self._tracker = models.places.tracker() if models.places else None
 
     def read(self, pixels: Pixels, context: bool) -> Reading:
         frame = Frame(pixels)  # one for all the models, which so share their pyramid or their backbone's pass
-        findings = []
+        belief = self._tracker.step(frame) if self._tracker else None
+        scene, findings = scene_of(self._places, belief) if self._places and belief else None, []
         for model, past in self._pasts:
             candidates = model.propose(frame, context)
-            frame.moment = Moment(self._camera, before=tuple(past))
+            frame.moment = Moment(self._camera, before=tuple(past), scene=scene)
             findings.append(
                 Finding(
                     model.decide(frame, candidates, None, context),
@@ -98,4 +100,4 @@ class Analyst:
                 )
             )
             past.appendleft(candidates)
-        return Reading(pixels, context, tuple(findings), self._tracker.step(frame) if self._tracker else None)
+        return Reading(pixels, context, tuple(findings), belief)

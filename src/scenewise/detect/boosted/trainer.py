@@ -113,7 +113,8 @@ def _platts(outcomes: Floats, shapes: int) -> list[tuple[float, float]]:
     def fit(rows: Floats, prior: Floats, precision: float) -> Floats:
         x = np.column_stack([rows[:, 1], np.ones(len(rows))])
         slope = np.clip(fit_logistic(x, rows[:, 2], prior, np.full(2, precision))[0], *_SLOPES)
-        return np.r_[slope, fit_logistic(x[:, 1:], rows[:, 2], prior[1:], np.array([precision]), slope * rows[:, 1])]
+        (offset,) = fit_logistic(x[:, 1:], rows[:, 2], prior[1:], np.array([precision]), slope * rows[:, 1])
+        return np.array([slope, offset])
 
     common = fit(outcomes, np.array([1.0, -2.0]), 0.3)
     fits = (fit(outcomes[outcomes[:, 0] == position], common, 1.0) for position in range(shapes))
