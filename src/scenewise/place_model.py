@@ -13,6 +13,7 @@ from scenewise.features.reduced import ReducedGist
 from scenewise.features.runtime import Network
 from scenewise.features.windows import Sampling
 from scenewise.io.archive import write_archive
+from scenewise.io.places import whole_video_fault
 from scenewise.parallel import in_parallel
 from scenewise.parts import stored_kinds
 from scenewise.places.belief import Belief
@@ -72,7 +73,7 @@ class PlaceModel:
         is_one = images.ndim != 4 if isinstance(images, np.ndarray) else isinstance(images, str | bytes)
         if is_one or not isinstance(images, Iterable):
             raise InputError("recognize takes a list of images; for a single one, pass [image]")
-        return self.recognizer.recognize(in_parallel(self.gist.describe, map(Frame, images)), sequence, smooth)
+        return self.recognizer.recognize(in_parallel(self.gist.describe, map(_frame, images)), sequence, smooth)
 
     def tracker(self) -> "Tracker":
         """Return a tracker that follows one camera from a start that it does not know."""
@@ -93,13 +94,19 @@ class Tracker:
     def step(self, frame: Frame | ImageSource) -> Belief:
         """Take the next frame, and return the belief that it leads to."""
         recognizer, before = self._model.recognizer, self._answers
-        gist = gist_of(self._model.gist, frame if isinstance(frame, Frame) else Frame(frame))
+        gist = gist_of(self._model.gist, frame if isinstance(frame, Frame) else _frame(frame))
         self._answers = recognizer.step(before, gist)
         return recognizer.belief(self._answers, before is not None)
 
     def reset(self) -> None:
         """Forget the frames so far, as after a cut."""
         self._answers = None
+
+
+def _frame(image: ImageSource) -> Frame:
+    if isinstance(image, str | os.PathLike) and (fault := whole_video_fault(image)):
+        raise InputError(fault)
+    return Frame(image)
 
 
 def place_kinds() -> dict[str, type]:

@@ -19,6 +19,7 @@ from scenewise.io.places import Places, find_cuts, read_places
 from scenewise.learn.folds import group_alike, thumbnail
 from scenewise.parts import GISTS
 from scenewise.place_model import PlaceModel, PlaceSummary
+from scenewise.places.continuity import labelled_walk
 from scenewise.places.copies import with_copies
 from scenewise.places.fitting import Examples, fit_recognizer
 from scenewise.places.labeller import AUTO, LEARNERS
@@ -79,14 +80,28 @@ def fit_places(
 
     values, thumbnails = (np.array(part) for part in zip(*read.values(), strict=True))
     levelled = fit_levelled(gist, values.reshape(-1, values.shape[2]))
-    cuts = np.array(find_cuts(items)) if places.listed else None
-    twins = None if places.listed else group_alike(thumbnails, [str(item.video or item.path) for item in items])
+    gists, cuts = levelled.level(values.swapaxes(0, 1)), np.array(find_cuts(items))
+    walked = places.listed and labelled_walk(gists[0], cuts, labels)
+    if places.listed and not walked:
+        notes.append("the rows do not look like a walk, or are too few to tell, so their order is not learned")
+    twins = None if walked else group_alike(thumbnails, [str(item.video or item.path) for item in items])
     progress("Fitting", 0, 1)
-    found = Examples(levelled.level(values.swapaxes(0, 1)), labels, categories, cuts, twins)
+    found = Examples(gists, labels, categories, cuts if walked else None, twins)
     recognizer, accuracies = fit_recognizer(levelled, found, learner)
     progress("Fitting", 1, 1)
+    for question, names in {"label": labels, "category": categories or []}.items():
+        if question in accuracies and accuracies[question][0] <= _chance(names):
+            notes.append(
+                f"held-out accuracy for {places.columns.get(question, question)} is no better than chance "
+                f"({_chance(names):.1%} by always naming the commonest); more images or another gist may help"
+            )
     summary = PlaceSummary(len(items), places.columns, accuracies, tuple(notes), tuple(skipped))
     return PlaceModel(levelled, recognizer, summary)
+
+
+def _chance(names: Sequence[str]) -> float:
+    counts = Counter(filter(None, names))
+    return max(counts.values()) / counts.total()
 
 
 def _check_labels(labels: Sequence[str], skipped: Sequence[str]) -> None:

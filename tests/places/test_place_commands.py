@@ -1,9 +1,11 @@
 import csv
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import av
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -77,3 +79,57 @@ def test_mistakes_are_one_line_and_write_nothing(run, walks):
         status, said, rows = run(*words)
         assert (status, said.count("\n"), rows) == (2, 1, None)
         assert message in said
+
+
+def listing(path, header, rows):
+    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
+    return path
+
+
+def test_a_csv_is_a_walk_only_if_its_clips_together_look_like_one(run, walks, tmp_path):
+    rows = [(walks.train.files[row], f"room{row // 12}") for row in np.random.default_rng(0).permutation(48)]
+    for order in (rows, sorted(rows, key=lambda row: row[1])):
+        heap = listing(tmp_path / "heap.csv", "file,place", order)
+        assert "out: 48 images judged alone" in run("places", walks.file, heap, "-o", "out")[1]
+    assert "48 images tracked" in run("places", walks.file, heap, "-o", "out", "--sequence")[1]
+    assert "do not look like a walk" in run("train-places", heap, "--gist", "steerable", "-o", "model")[1]
+    assert not sw.load(tmp_path / "model").recognizer.walked
+    assert "tracked" not in run("places", "model", walks.test.csv, "-o", "out")[1]
+    short = [
+        [shutil.copy(file, tmp_path / f"{'abcdef'[n // 8]}{n % 8}.png")] for n, file in enumerate(walks.train.files)
+    ]
+    assert "48 images tracked" in run("places", walks.file, listing(heap, "file", short), "-o", "out")[1]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "note", "scored"),
+    [
+        ("place,category", ",", "the column place is empty", []),
+        ("label", "ROOM0", "no column place, so the truth is taken from label", ["label"]),
+        ("a,b", "room0,x", "no column place, so it has no accuracy", []),
+        ("category", "fine", "1 images judged alone", ["category"]),
+    ],
+)
+def test_truth_is_found_or_its_lack_is_noted(run, walks, tmp_path, header, cells, note, scored):
+    table = listing(tmp_path / "test.csv", f"file,{header}", [(walks.train.files[5], cells)])
+    status, said, _ = run("places", walks.file, table, "-o", "out")
+    assert (status, note in said) == (0, True)
+    assert re.findall(r"(\w+): accuracy 100.0%", said) == scored
+
+
+def test_an_unknown_subfolder_leaves_the_others_scored(run, walks, tmp_path):
+    for folder in ("set/Room0", "set/attic", "other/attic"):
+        (tmp_path / folder).mkdir(parents=True)
+        shutil.copy(walks.train.files[5], tmp_path / folder)
+    assert "accuracy 100.0% on 1 images" in run("places", walks.file, "set", "-o", "out")[1]
+    assert "no accuracy: 1 (attic)" in run("places", walks.file, "other", "-o", "out")[1]
+
+
+def test_a_video_among_images_is_called_one(run, walks, tmp_path):
+    table = listing(tmp_path / "test.csv", "file,place", [("v.mp4", "room1"), (walks.train.files[5], "room0")])
+    status, said, rows = run("places", walks.file, table, "-o", "out")
+    assert (status, len(rows), "v.mp4 is a video" in said, "accuracy 100.0%" in said) == (1, 1, True, True)
+    status, said, _ = run("places", walks.file, listing(table, "file", [["v.mp4"]]), "-o", "out")
+    assert (status, "v.mp4 is a video" in said) == (2, True)
+    with pytest.raises(sw.InputError, match="is a video"):
+        walks.model.recognize([tmp_path / "v.mp4"])

@@ -3,8 +3,9 @@ from pathlib import Path
 import pytest
 
 from scenewise.errors import InputError
+from scenewise.io.beliefs import write_beliefs
 from scenewise.io.clips import as_items
-from scenewise.io.places import find_cuts, read_places
+from scenewise.io.places import find_cuts, folder_labels, merged_folders, read_places
 
 
 @pytest.mark.parametrize(
@@ -51,3 +52,25 @@ def test_unclear_labels_are_refused(tmp_path):
 def test_cuts_are_found_by_name(names, starts):
     cuts = find_cuts(as_items((name, Path(name)) for name in names.split()))
     assert [row for row, cut in enumerate(cuts) if cut] == starts
+
+
+def test_only_the_training_label_may_not_be_empty(tmp_path):
+    (table := tmp_path / "walk.csv").write_text("file,place,category\n1.jpg,x,\n2.jpg,y,")
+    places = read_places(table)
+    assert (places.truth, places.notes) == ({"label": ("x", "y")}, ("the column category is empty, so it is not used",))
+    with pytest.raises(InputError, match="no row has a label in the column category"):
+        read_places(table, "category")
+
+
+def test_written_labels_are_read_back(tmp_path):
+    labels = ("-2", "=a,b", "@home", "'s-Hertogenbosch", "'")
+    items = as_items((f"{number}.jpg", Path(f"{number}.jpg")) for number in range(len(labels)))
+    write_beliefs(tmp_path / "out.csv", items, {"label": labels})
+    assert read_places(tmp_path / "out.csv").truth["label"] == labels
+
+
+def test_folders_that_differ_in_case_are_one_with_a_note():
+    items = as_items((name, Path(name)) for name in ("Hall/1.jpg", "hall/1.jpg", "hall/2.jpg", "yard/1.jpg"))
+    assert folder_labels(items) == ("Hall", "Hall", "Hall", "yard")
+    assert merged_folders(items)[0].endswith("1 (hall as Hall)")
+    assert merged_folders(items[1:]) == ()

@@ -80,3 +80,12 @@ def test_mistakes_are_named(walks, write_walk, tmp_path):
         train_places(write_walk(tmp_path, [0], frames=2).csv, gist="steerable")
     with pytest.raises(InputError, match="no learner"):
         train_places(walks.train.csv, gist="steerable", learner="forest")
+
+
+def test_a_model_that_fails_when_held_out_says_so_and_still_looks_at_the_picture(walks, tmp_path):
+    files = [walks.train.files[row] for row in (0, 47, 8, 39)]  # each is most like one with the other label
+    (tmp_path / "few.csv").write_text("file,place\n" + "\n".join(map("{},{}".format, files, "aabb")))
+    model = train_places(tmp_path / "few.csv", gist="steerable", learner="kernel")
+    assert any("no better than chance" in note for note in model.summary.notes)
+    assert not any("chance" in note for note in walks.model.summary.notes)
+    assert [belief.label for belief in model.recognize(files)] == list("aabb")

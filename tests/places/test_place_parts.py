@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax, softmax
 
-from scenewise.places.continuity import Continuity
+from scenewise.places.continuity import Continuity, labelled_walk, look_walked
 from scenewise.places.copies import with_copies
 from scenewise.places.discriminant import fit_discriminant
 from scenewise.places.kernel import fit_kernel
@@ -96,3 +96,13 @@ def test_copies_are_images_and_the_last_is_dark(shape):
     assert (aside == 200).all()
     assert dark.dtype == np.uint8
     assert dark.mean() < 120
+
+
+def test_a_faint_walk_counts_in_a_csv_but_photographs_sorted_by_label_are_not_learned_as_one():
+    rng, labels, cuts = np.random.default_rng(0), np.arange(2000) // 10, np.arange(2000) == 0
+    noise = rng.normal(size=(2000, 64)) / 8
+    walk, heap = noise + 0.07 * np.roll(noise, 1, axis=0), noise + rng.normal(size=(200, 64))[labels] / 8
+    assert look_walked([walk])
+    assert not look_walked([walk], 0.7)
+    assert labelled_walk(walk, cuts, list(map(str, labels)))
+    assert not labelled_walk(heap, cuts, list(map(str, labels)))

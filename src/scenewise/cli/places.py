@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, groupby
 from pathlib import Path
 
@@ -12,13 +13,25 @@ from scenewise.errors import InputError
 from scenewise.io.beliefs import write_beliefs
 from scenewise.io.clips import Item
 from scenewise.io.inputs import find_inputs
+from scenewise.io.names import counted
 from scenewise.io.output import check_outputs
-from scenewise.io.places import Places, column_among, find_cuts, folder_labels, read_walk, usual_label, walk_columns
+from scenewise.io.places import (
+    Places,
+    column_among,
+    find_cuts,
+    folder_labels,
+    merged_folders,
+    read_walk,
+    usual_label,
+    walk_columns,
+)
+from scenewise.io.scene_labels import spelled_alike
 from scenewise.model import load
 from scenewise.parts import GISTS
 from scenewise.place_model import PlaceModel
 from scenewise.place_training import fit_places, named_gist
 from scenewise.places.belief import Belief
+from scenewise.places.continuity import look_walked
 
 
 def train(places: Places, output: str, gist: str, learner: str, seed: int, backbone: str | None) -> int:
@@ -51,18 +64,41 @@ def load_places(path: Path) -> PlaceModel:
 
 
 def read_source(model: PlaceModel, paths: Sequence[str], split: str | None, images: str | None, every: int) -> Places:
-    """Return the images, with the truth if a CSV has the model's columns or the subfolders are its labels."""
+    """Return the images, with the truth if a CSV has a column for it or a subfolder is one of the labels."""
     tables = [] if split or images else [columns for path in paths if (columns := walk_columns(path)) is not None]
     if tables and len(paths) > 1:
         raise InputError("a CSV that lists images must be the only input")
     if tables:
-        wanted = model.summary.columns or {"label": usual_label(tables[0]) or ""}
-        found = {question: column_among(tables[0], name) for question, name in wanted.items() if model.names(question)}
-        return read_walk(paths[0], {question: column for question, column in found.items() if column}, every)
+        chosen, notes = _truth_columns(model, tables[0])
+        walk = read_walk(paths[0], chosen, every)
+        return replace(walk, notes=(*notes, *walk.notes))
     inputs = find_inputs(paths, split, images, every=every)
-    folders = folder_labels(inputs.items)
-    truth = {"label": folders} if _folded(folders) <= _folded(model.labels) else {}
-    return Places(inputs.items, truth, sources=tuple(inputs.originals()), skipped=inputs.skipped)
+    source = Places(inputs.items, {}, sources=tuple(inputs.originals()), skipped=inputs.skipped)
+    folders = spelled_alike(folder_labels(inputs.items), model.labels)
+    others = [name for name in dict.fromkeys(folders) if name and name not in model.labels]
+    notes = [counted("subfolders that are not among the model's labels, so have no accuracy", others)] if others else []
+    if set(folders).isdisjoint(model.labels):
+        return replace(source, notes=tuple(notes))
+    return replace(source, truth={"label": folders}, notes=(*merged_folders(inputs.items), *notes))
+
+
+def _truth_columns(model: PlaceModel, columns: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """Return each question's column, which is the model's own or else the usual one, and notes where it is not."""
+    own = {
+        question: model.summary.columns.get(question, "") for question in ("label", "category") if model.names(question)
+    }
+    found = {question: column for question, name in own.items() if (column := column_among(columns, name))}
+    notes = []
+    for question in reversed(own):  # categories first, so that their column is not taken for the labels
+        if question in found or not (free := [column for column in columns if column not in found.values()]):
+            continue
+        if usual := usual_label(free) if question == "label" else column_among(free, "category"):
+            found[question] = usual
+            if own[question]:
+                notes.append(f"there is no column {own[question]}, so the truth is taken from {usual}")
+        else:
+            notes.append(f"there is no column {own[question] or question}, so it has no accuracy")
+    return {question: found[question] for question in own if question in found}, notes
 
 
 def recognize(
@@ -87,7 +123,7 @@ def recognize(
         raise InputError(f"no image can be read: {skipped[-1]}")
     write_beliefs(output, list(read.values()), _columns(beliefs))
     truth = {
-        question: _spelled([names[row] for row in read], model.names(question))
+        question: spelled_alike([names[row] for row in read], model.names(question))
         for question, names in source.truth.items()
     }
     if timeline:
@@ -96,7 +132,11 @@ def recognize(
 
         save_figure(timeline_figure(beliefs, model.labels, model.categories, truth), timeline)
     tracked = sum(belief.tracked for belief in beliefs)
-    tell([f"Wrote {output}: {tracked} images tracked as a sequence, and {len(beliefs) - tracked} judged alone."])
+    how = (
+        f"{tracked} images tracked as a sequence, and {len(beliefs) - tracked}" if tracked else f"{len(beliefs)} images"
+    )
+    tell([f"Wrote {output}: {how} judged alone."])
+    tell(source.notes, "note: ")
     if sequence is None and len(beliefs) > max(tracked, 1) and (model.recognizer.walked or not smooth):
         tell(["images are tracked only where they look like a walk; --sequence tracks them all"], "note: ")
     for question, names in truth.items():
@@ -122,9 +162,14 @@ def _beliefs(
     videos = {clip for clip, item in zip(clips, source.items, strict=True) if item.video}
     with progress_bars() as progress:
         described = enumerate(describe_files(model.gist, source.items, skipped, progress))
-        for clip, rows in groupby(described, lambda row: clips[row[0]]):
-            surely = sequence is None and (clip in videos or (source.listed and model.recognizer.walked))
-            beliefs += model.recognizer.recognize(gists(rows), surely or sequence, smooth)
+        found: Iterable[tuple[int, Iterable[Floats]]]
+        found = ((clip, gists(rows)) for clip, rows in groupby(described, lambda row: clips[row[0]]))
+        stills = sequence
+        if sequence is None and source.listed and model.recognizer.walked and len(videos) < len(set(clips)):
+            found = [(clip, list(own)) for clip, own in found]
+            stills = look_walked(own for clip, own in found if clip not in videos)
+        for clip, own in found:
+            beliefs += model.recognizer.recognize(own, sequence is not False if clip in videos else stills, smooth)
     return read, beliefs
 
 
@@ -140,12 +185,3 @@ def _scores(beliefs: Sequence[Belief], question: str, truth: Sequence[str], know
     if new := [belief.unknown > 0.5 for belief, name in pairs if name and name not in names]:
         flagged = f"; unknown is over 0.5 for {sum(new) / len(new):.1%} of them" if question == "label" else ""
         yield f"{len(new)} images have one that the model does not know{flagged}"
-
-
-def _spelled(names: Sequence[str], known: Sequence[str]) -> list[str]:
-    spellings = {name.casefold(): name for name in known}
-    return [spellings.get(name.casefold(), name) for name in names]
-
-
-def _folded(names: Iterable[str]) -> set[str]:
-    return {name.casefold() for name in names}

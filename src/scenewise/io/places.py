@@ -14,7 +14,7 @@ from scenewise.io.folders import absolute
 from scenewise.io.images import is_image_name
 from scenewise.io.inputs import find_inputs
 from scenewise.io.names import class_name, counted, examples, image_stem
-from scenewise.io.scene_labels import read_labelled_files, read_listed_files
+from scenewise.io.scene_labels import read_label_column, read_listed_files, spelled_alike
 from scenewise.io.splits import WHOLE, split_named
 from scenewise.io.video import is_video_name, wanted_frames
 
@@ -24,7 +24,7 @@ _LABEL_COLUMNS = ("place", "scene", "label")
 
 @dataclass(frozen=True)
 class Places:
-    """Images in order, which are a walk if they were `listed` in a CSV.
+    """Images in order, which may be a walk if they were `listed` in a CSV.
 
     `truth` has a name for each image, or "", under "label" and "category", and `columns` says where a CSV had them.
     """
@@ -62,22 +62,43 @@ def read_places(
     if category is None and not column_among([label], "category"):
         category = column_among(others, "category")
     columns = {"label": label} | ({} if category in (None, NO_CATEGORY) else {"category": str(category)})
-    return read_walk(path, columns, every)
+    places = read_walk(path, columns, every)
+    if "label" not in places.truth:
+        raise InputError(f"{path}: no row has a label in the column {label}")
+    return places
 
 
 def read_walk(path: str | os.PathLike[str], columns: dict[str, str], every: int = 1) -> Places:
-    """Return each `every`th row of a CSV, with the truth in these columns. Files are relative to the CSV."""
+    """Return each `every`th row of a CSV, with the truth in these columns. Files are relative to the CSV.
+
+    An empty column is no truth, and a row that names a whole video is skipped.
+    """
     wanted_frames(every)
     source = absolute(path)
     if not (files := read_listed_files(source)[0]):
         raise InputError(f"{path} lists no images")
     items = as_items((file, source.parent / file) for file in files)
-    truth = {
-        question: tuple(row.label for row in read_labelled_files(source, column))[::every]
-        for question, column in columns.items()
-    }
-    every_file = dict.fromkeys(item.video or item.path for item in items)
-    return Places(tuple(items[::every]), truth, True, columns, (source, *every_file))
+    stated = {question: read_label_column(source, column)[0] for question, column in columns.items()}
+    filled = {question: columns[question] for question, rows in stated.items() if any(row.label for row in rows)}
+    notes = [
+        f"the column {columns[question]} is empty, so it is not used" for question in columns if question not in filled
+    ]
+    faults = {row: whole_video_fault(items[row].path) for row in range(0, len(items), every)}
+    kept = [row for row, fault in faults.items() if not fault]
+    truth = {question: tuple(stated[question][row].label for row in kept) for question in filled}
+    sources = (source, *dict.fromkeys(item.video or item.path for item in items))
+    skipped = tuple(filter(None, faults.values()))
+    return Places(tuple(items[row] for row in kept), truth, True, filled, sources, skipped, tuple(notes))
+
+
+def whole_video_fault(path: str | os.PathLike[str]) -> str:
+    """Return what to say of a video that is named where one image belongs, and "" for any other file."""
+    name = os.fspath(path)
+    return (
+        f"{name} is a video, not an image; list its frames, or give it to `places` as an input"
+        if is_video_name(name)
+        else ""
+    )
 
 
 def walk_columns(path: str | os.PathLike[str]) -> list[str] | None:
@@ -101,9 +122,14 @@ def column_among(columns: Sequence[str], *names: str) -> str | None:
 
 def folder_labels(items: Sequence[Item]) -> tuple[str, ...]:
     """Return the first folder in each image's name, or "". Those that differ only in case are one."""
-    names = [class_name(item.name.partition("/")[0]) if "/" in item.name else "" for item in items]
-    spellings: dict[str, str] = {}
-    return tuple(spellings.setdefault(name.casefold(), name) for name in names)
+    return spelled_alike(map(_first_folder, items))
+
+
+def merged_folders(items: Sequence[Item]) -> tuple[str, ...]:
+    """Return a note if `folder_labels` takes several folders for one."""
+    pairs = dict.fromkeys(zip(map(_first_folder, items), folder_labels(items), strict=True))
+    merged = [f"{folder} as {label}" for folder, label in pairs if folder != label]
+    return (counted("folders that differ from another only in case, and count as it", merged),) if merged else ()
 
 
 def find_cuts(items: Sequence[Item]) -> list[bool]:
@@ -114,6 +140,10 @@ def find_cuts(items: Sequence[Item]) -> list[bool]:
     by_name = [_is_cut(*pair) for pair in pairwise(items)]
     by_video = [before.video != item.video for before, item in pairwise(items)]
     return [True, *(by_video if 2 * sum(by_name) > len(by_name) else by_name)][: len(items)]
+
+
+def _first_folder(item: Item) -> str:
+    return class_name(item.name.partition("/")[0]) if "/" in item.name else ""
 
 
 def _is_cut(before: Item, item: Item) -> bool:
@@ -147,4 +177,5 @@ def _read_folders(folder: Path, every: int) -> Places:
             entry.name for entry in entries if entry.suffix.lower() == ".csv"
         ],
     }
-    return replace(places, notes=tuple(counted(what, found) for what, found in findings.items() if found))
+    notes = [counted(what, found) for what, found in findings.items() if found]
+    return replace(places, notes=(*merged_folders(inputs.items), *notes))

@@ -1,12 +1,14 @@
 """A CSV that says which scene or place each image shows: a `file` column, and label columns."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from scenewise.dataset import Dataset
 from scenewise.errors import InputError
+from scenewise.io.cells import text_cell
 from scenewise.io.csv import FILE_COLUMN, find_columns, named_cells, read_table
 from scenewise.io.images import is_image_name
 from scenewise.io.join import images_by_name
@@ -30,24 +32,35 @@ def read_labelled_files(csv_path: str | os.PathLike[str], column: str | None = N
     The label is in `column`, or else in `scene`, or else in the only other column. Labels that differ only in case are
     one, spelled as it first was.
     """
-    path = Path(csv_path)
+    rows, name = read_label_column(Path(csv_path), column)
+    if not any(row.label for row in rows):
+        raise InputError(f"{Path(csv_path)}: no row has a label in the column {name}")
+    return rows
+
+
+def read_label_column(path: Path, column: str | None) -> tuple[list[LabelledFile], str]:
+    """Return the rows as `read_labelled_files` does, even if none has a label, and the column's name."""
     header, lines = _table(path)
     with at(path):
         columns = _columns(header, column)
-    rows: list[LabelledFile] = []
+    table = list(named_cells(path, header, lines, columns))
+    labels = spelled_alike(class_name(_unguarded(cells["label"])) for _, cells in table)
+    rows = [
+        LabelledFile(line, _file(path, line, cells), label) for (line, cells), label in zip(table, labels, strict=True)
+    ]
     earlier: dict[str, LabelledFile] = {}
-    spellings: dict[str, str] = {}
-    for line, cells in named_cells(path, header, lines, columns):
-        label = class_name(cells["label"])
-        row = LabelledFile(line, _file(path, line, cells), spellings.setdefault(label.casefold(), label))
+    for row in rows:
         if row.label and (rival := earlier.setdefault(row.file, row)).label != row.label:
             raise InputError(
-                f"{path}, line {line}: {row.file} is {row.label!r} here, but {rival.label!r} on line {rival.line}"
+                f"{path}, line {row.line}: {row.file} is {row.label!r} here, but {rival.label!r} on line {rival.line}"
             )
-        rows.append(row)
-    if not earlier:
-        raise InputError(f"{path}: no row has a label in the column {header[columns['label']]}")
-    return rows
+    return rows, header[columns["label"]]
+
+
+def spelled_alike(labels: Iterable[str], known: Iterable[str] = ()) -> tuple[str, ...]:
+    """Give labels that differ only in case one spelling: the `known` one, or else the first."""
+    spellings = {name.casefold(): name for name in known}
+    return tuple(spellings.setdefault(label.casefold(), label) for label in labels)
 
 
 def read_listed_files(csv_path: Path) -> tuple[list[str], list[str]]:
@@ -92,6 +105,12 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]]]:
     if len(first) <= 2 and is_image_name(first[0]):
         return ["file", "scene"][: len(first)], lines
     return lines[start][1], lines[start + 1 :]
+
+
+def _unguarded(cell: str) -> str:
+    """Take off a leading apostrophe only where `text_cell` would have put one."""
+    rest = cell.removeprefix("'")
+    return rest if text_cell(rest) != text_cell(rest, guard="") else cell
 
 
 def _file(path: Path, line: int, cells: dict[str, str]) -> str:

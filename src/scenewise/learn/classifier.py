@@ -13,6 +13,7 @@ from scenewise.learn.folds import deal
 
 _FOLDS = 3
 _POWER_PRECISION, _OFFSET_PRECISION = 0.02, 0.1
+_LEAST_POWER = 0.05  # a few held-out rows can say 0, which would lose the scorer's ranking
 
 
 class Scorer(Protocol):
@@ -76,5 +77,6 @@ def _temper(scores: Floats, known: Bools, labels: Ints, prior: Floats) -> tuple[
         gradient = np.append((errors * scores).sum(), errors.sum(axis=0)) + pull
         return float(pull @ (values - start) / 2 - logs[truth].sum()), gradient
 
-    best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] + [(None, None)] * len(prior)).x
+    bounds = [(_LEAST_POWER, None)] + [(None, None)] * len(prior)
+    best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     return float(best[0]), best[1:]
