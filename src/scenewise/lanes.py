@@ -27,6 +27,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FLAGS = ("contract", "nsz", "arcp", "afn")
 _INDEX = ir.IntType(32)
 
+# glibc gives freed memory back to the system until it has once freed a block this large. Without that, kernels would
+# fault their working arrays in again for every image, which takes longer than they do.
+np.empty(30 << 20, np.uint8)
+
 
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the result on disk. The kernel lets other threads run."""

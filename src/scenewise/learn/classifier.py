@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from scenewise.arrays import Bools, Floats, Ints
@@ -68,6 +67,8 @@ def folds_by_label(labels: Ints, count: int, groups: Ints, folds: int) -> Ints:
 
 def _temper(scores: Floats, known: Bools, labels: Ints, prior: Floats) -> tuple[float, Floats]:
     """Return the most probable power and offsets, where each row chooses among its `known` labels."""
+    from scipy.optimize import minimize  # imported here, since running a model never needs it
+
     start, truth = np.append(1.0, prior), np.eye(len(prior), dtype=bool)[labels]
     precision = np.append(_POWER_PRECISION, np.full(len(prior), _OFFSET_PRECISION))
 

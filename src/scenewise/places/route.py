@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from scenewise.arrays import Bools, Floats, Ints
 from scenewise.infer import hmm
@@ -79,6 +78,7 @@ def tempered(route: Route, held_out: Floats, truth: Ints) -> Route:
     Their cuts are hidden and they are also tried at a faster pace, so that the frames must show every change. The loss
     is Brier's: under log loss, a few sure mistakes make a filter so timid that it does worse than none.
     """
+    from scipy.optimize import minimize_scalar  # imported here, since running a model never needs it
 
     def loss(log_power: float, smooth: bool) -> float:
         power, total = float(np.exp(log_power)), 0.0
