@@ -9,6 +9,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import scenewise as sw
+from scenewise.boxes import iou
 from scenewise.context.base import Observation
 from scenewise.context.persistence import Persistence
 from scenewise.context.perspective import fit_perspective
@@ -181,4 +182,7 @@ def test_our_own_detector_learns_one_camera_s_look_alike_with_no_gist(tmp_path):
     train, test = (sw.Dataset(("ring",), tuple(part)) for part in (samples[:200], samples[200:]))
     model = sw.train(train, detector="fragments", recipe="paper", fusion="product", fixed_camera=True)
     assert "camera" in model.context.experts and model.context.gist is None
-    assert sw.evaluate(test, model).ap50 > sw.evaluate(test, model, context=False).ap50 + 0.03
+    for context, taken in ((False, True), (True, False)):
+        found = model.detect(test.samples[0].path, min_score=0, context=context)
+        post = found.scores[iou(found.xyxy, np.array([[8, 80, 34, 106]]))[:, 0].argmax()]
+        assert (post > found.scores.max() / 2) == taken

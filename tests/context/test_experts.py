@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -69,7 +71,9 @@ def test_other_boxes_vouch_for_their_company_and_count_against_their_parts(scene
 @pytest.mark.parametrize("name", EXPERTS)
 @pytest.mark.parametrize("boxes", [[], [[3, 3, 3, 3]], [box(50), box(50)]])
 def test_evidence_is_finite_for_any_candidates(scenes, name, boxes):
-    evidence = EXPERTS[name].load()(scenes).evidence(seen(gist(0, 0), boxes, [3] * len(boxes)))
+    tokens = np.random.default_rng(0).integers(-99, 99, (600, 2, 3, 4), dtype=np.int8)
+    expert = EXPERTS[name].load()(replace(scenes, tokens=list(tokens), sightings=scenes.dataset.presence()))
+    evidence = expert.evidence(replace(seen(gist(0, 0), boxes, [3] * len(boxes)), tokens=tokens[0]))
     assert evidence.ndim == 2 and len(evidence) == len(boxes) and np.isfinite(evidence).all()
 
 

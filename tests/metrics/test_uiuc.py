@@ -112,7 +112,7 @@ def test_published_sets_get_their_own_rule(shared_data, tmp_path, capsys, name, 
         x, y, w, h = entry["bbox"]
         entry.update(bbox=[x - 0.15 * w, y, 1.3 * w, h], score=0.05)
     (tmp_path / "wide.json").write_text(json.dumps(written))
-    assert run(sw.read_dataset(labels), tmp_path / "wide.json", "uiuc", True, False) == 0
+    assert run(sw.read_dataset(labels), tmp_path / "wide.json", protocol="uiuc") == 0
     heading, titles, *_, overall = capsys.readouterr().out.splitlines()
     assert f"{name}-scale rule" in heading and titles.endswith("recall at EER")
     assert (overall.split()[1], overall.split()[-1]) == (str(count), recall)

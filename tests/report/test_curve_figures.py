@@ -82,7 +82,7 @@ def test_many_classes_each_get_a_colour_and_a_legend_that_covers_nothing(count, 
     [("coco", "a.png", b"\x89PNG"), ("uiuc", "a.SVG", b"<?xml"), ("paper", "new/a.pdf", b"%PDF")],
 )
 def test_eval_draws_in_the_format_of_the_extension(files, tmp_path, capsys, protocol, name, start):
-    assert run(*files, protocol, True, True, tmp_path / name) == 0
+    assert run(*files, protocol=protocol, as_json=True, curves=tmp_path / name) == 0
     assert (tmp_path / name).read_bytes().startswith(start)
     assert json.loads(capsys.readouterr().out)["ap"] == 1
 
@@ -94,9 +94,9 @@ def test_eval_refuses_an_input_or_an_unknown_format_before_it_scores(files, tmp_
         link = tmp_path / f"{source.stem}.png"
         link.symlink_to(source)
         with pytest.raises(sw.InputError, match="one of the inputs"):
-            run(dataset, found, "coco", True, False, link)
+            run(dataset, found, curves=link)
     with pytest.raises(sw.InputError, match="must end in"):
-        run(dataset, found, "coco", True, False, tmp_path / "curves.gif")
+        run(dataset, found, curves=tmp_path / "curves.gif")
 
 
 def test_a_failed_drawing_leaves_the_earlier_file(tmp_path):
@@ -115,10 +115,10 @@ from pathlib import Path
 from scenewise import read_dataset
 from scenewise.cli.evaluate import run
 
-arguments = read_dataset("labels.json"), Path("found.json"), "paper", True, False
+arguments = read_dataset("labels.json"), Path("found.json")
 run(*arguments)
 assert "matplotlib" not in sys.modules
-run(*arguments, Path("curves.png"))
+run(*arguments, curves=Path("curves.png"))
 assert "matplotlib" in sys.modules and "matplotlib.pyplot" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=120)
