@@ -105,6 +105,7 @@ def test_with_no_labels_the_spots_are_drawn_and_can_be_kept(recordings, tmp_path
     assert "spots: 2" in command(*words).stdout and Image.open(f"{file}.spots.jpg").height > 1400
     assert "spots: 1" in command(*words, "--keep-spots", "1").stdout
     assert [len(site.spots.xyxy) for site in sw.load(file).context.experts["camera"].sites.values()] == [0, 1]
+    assert "only with --fixed-camera" in command(*words[:4], "-o", file).stderr
     assert "no spot 3" in command(*words, "--keep-spots", "3").stderr
 
 

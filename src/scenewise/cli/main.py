@@ -91,7 +91,9 @@ def train(
         raise InputError(f"--rename takes THEIRS=OURS, not {odd[0]!r}")
     if len({theirs.strip() for theirs, _, _ in pairs}) < len(set(pairs)):
         raise InputError("--rename gives one class two names")
-    if fixed_camera and detections and is_unlabelled(data):
+    if detections and is_unlabelled(data):
+        if not fixed_camera:
+            raise InputError(f"{data} has no labels that scenewise reads; only with --fixed-camera can it do without")
         from scenewise.cli import unlabelled
         from scenewise.io.inputs import find_inputs
 

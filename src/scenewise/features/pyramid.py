@@ -95,18 +95,19 @@ def _resampled(grey: Floats, left: float, top: float, step: float, width: int, h
     xs, across = _taps(left, step, width, grey.shape[1])
     first, last = xs.min(), xs.max() + 1
     xs -= first
-    line, out = np.empty(last - first, np.float32), np.empty((height, width), np.float32)
-    for y in range(height):
-        a, b = grey[ys[0, y], first:last], grey[ys[1, y], first:last]
-        c, d = grey[ys[2, y], first:last], grey[ys[3, y], first:last]
-        wa, wb, wc, wd = down[0, y], down[1, y], down[2, y], down[3, y]
-        for x in range(len(line)):
-            line[x] = a[x] * wa + b[x] * wb + c[x] * wc + d[x] * wd
+    # Rows go in fours, which share the loads of the columns' taps.
+    lines, out = np.empty((4, last - first), np.float32), np.empty((height + 3, width), np.float32)
+    for start in range(0, height, 4):
+        for row in range(4):
+            y = min(start + row, height - 1)
+            a, b = grey[ys[0, y], first:last], grey[ys[1, y], first:last]
+            c, d = grey[ys[2, y], first:last], grey[ys[3, y], first:last]
+            wa, wb, wc, wd = down[0, y], down[1, y], down[2, y], down[3, y]
+            for x in range(last - first):
+                lines[row, x] = a[x] * wa + b[x] * wb + c[x] * wc + d[x] * wd
         for x in range(width):
-            out[y, x] = (
-                line[xs[0, x]] * across[0, x]
-                + line[xs[1, x]] * across[1, x]
-                + line[xs[2, x]] * across[2, x]
-                + line[xs[3, x]] * across[3, x]
-            )
-    return out
+            i, j, k, m = xs[0, x], xs[1, x], xs[2, x], xs[3, x]
+            wa, wb, wc, wd = across[0, x], across[1, x], across[2, x], across[3, x]
+            for row in range(4):
+                out[start + row, x] = lines[row, i] * wa + lines[row, j] * wb + lines[row, k] * wc + lines[row, m] * wd
+    return out[:height]
