@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,8 +85,10 @@ def test_mistakes_are_named(walks, write_walk, tmp_path):
 
 def test_a_model_that_fails_when_held_out_says_so_and_still_looks_at_the_picture(walks, tmp_path):
     files = [walks.train.files[row] for row in (0, 47, 8, 39)]  # each is most like one with the other label
-    (tmp_path / "few.csv").write_text("file,place\n" + "\n".join(map("{},{}".format, files, "aabb")))
-    model = train_places(tmp_path / "few.csv", gist="steerable", learner="kernel")
+    # An image's name seeds its copies, and two of these are near ties: fix both the names and the seed.
+    names = [Path(shutil.copy(file, tmp_path)).name for file in files]
+    (tmp_path / "few.csv").write_text("file,place\n" + "\n".join(map("{},{}".format, names, "aabb")))
+    model = train_places(tmp_path / "few.csv", gist="steerable", learner="kernel", seed=1)
     assert any("no better than chance" in note for note in model.summary.notes)
     assert not any("chance" in note for note in walks.model.summary.notes)
     assert [belief.label for belief in model.recognize(files)] == list("aabb")
