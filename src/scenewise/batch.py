@@ -153,15 +153,13 @@ def rescore_images(
 
 
 def _in_context(proposals: Iterable[_Proposal], places: "PlaceModel | None") -> Iterator[_Proposal]:
-    from scenewise.tracked import scene_of  # imported here, since a gist needs no place model
-
     tracker = places.tracker() if places else None
     for proposal, moment in with_moments(
         proposals, lambda one: (one.item.source, one.item.placed_name, one.candidates)
     ):
         if tracker and not moment.before:
             tracker.reset()
-        scene = scene_of(places, tracker.step(proposal.frame)) if places and tracker else None
+        scene = places.scene_of(tracker.step(proposal.frame)) if places and tracker else None
         proposal.frame.moment = replace(moment, scene=scene)
         yield proposal
 

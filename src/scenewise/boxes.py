@@ -49,6 +49,12 @@ def intersections(a: Floats, b: Floats) -> Floats:
     return shared
 
 
+def paired_intersections(a: Floats, b: Floats) -> Floats:
+    """Return the area that each box of `a` shares with the box of `b` in the same row, shape (n,)."""
+    sides = np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
+    return np.asarray(np.maximum(sides, 0).prod(axis=1))
+
+
 def iou(a: Floats, b: Floats) -> Floats:
     """Return intersection over union for every pair, shape (len(a), len(b)); 0 where both boxes are empty."""
     shared = intersections(a, b)

@@ -66,6 +66,11 @@ def make_gist(kind: str, parameters: Mapping[str, Any]) -> Gist:
     return _network_gist(kind, None if backbone is None else os.fspath(backbone))
 
 
+def named_gist(kind: str, backbone: str | os.PathLike[str] | None) -> Gist:
+    """Return a gist at its defaults. A classical one has no use for a backbone."""
+    return make_gist(kind, {"backbone": backbone} if kind in GISTS and not GISTS[kind].classical else {})
+
+
 @lru_cache(maxsize=1)
 def _network_gist(kind: str, backbone: str | None) -> Gist:
     """Keep the last one, since building it takes far longer than describing an image."""

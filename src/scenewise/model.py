@@ -14,9 +14,6 @@ from scenewise.detect.foreign import Foreign
 from scenewise.detections import Detections, Moment, best_scores
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame, ImageSource
-from scenewise.features.reduced import ReducedGist
-from scenewise.features.runtime import Network
-from scenewise.features.windows import Sampling
 from scenewise.fuse.calibration import Calibration
 from scenewise.fuse.context import Context, Outlook
 from scenewise.fuse.product import Product
@@ -201,8 +198,5 @@ def _kinds() -> dict[str, type]:
         "published": Published,
         "stacker": Stacker,
         "familiarity": Familiarity,
-        "reduced-gist": ReducedGist,
         "ridge": Ridge,
-        "network": Network,
-        "sampling": Sampling,
     }

@@ -85,6 +85,11 @@ GISTS = {
 """Each maker returns a `Gist`. A name that ends in -slides is the slides' variant of the paper's gist."""
 
 NO_GIST = "none"
+_WITHIN_GISTS = {
+    "reduced-gist": "features.reduced:ReducedGist",
+    "network": "features.runtime:Network",
+    "sampling": "features.windows:Sampling",
+}
 
 _CLASSIFIER = {
     "classifier": "learn.classifier:Classifier",
@@ -153,4 +158,5 @@ FUSIONS = ("product", "trees", "paper", "paper-validated", "paper-gradient", "pa
 def stored_kinds() -> dict[str, type]:
     """Return every part's dataclasses by the name that model files know them by."""
     parts = (*DETECTORS.values(), *GISTS.values(), *EXPERTS.values())
-    return {name: resolve_name(f"scenewise.{place}") for part in parts for name, place in part.stored.items()}
+    places = _WITHIN_GISTS | {name: place for part in parts for name, place in part.stored.items()}
+    return {name: resolve_name(f"scenewise.{place}") for name, place in places.items()}

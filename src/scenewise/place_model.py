@@ -9,9 +9,6 @@ import numpy as np
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame, ImageSource
 from scenewise.features.gist import Gist, gist_of
-from scenewise.features.reduced import ReducedGist
-from scenewise.features.runtime import Network
-from scenewise.features.windows import Sampling
 from scenewise.io.archive import write_archive
 from scenewise.io.places import whole_video_fault
 from scenewise.parallel import in_parallel
@@ -75,6 +72,13 @@ class PlaceModel:
             raise InputError("recognize takes a list of images; for a single one, pass [image]")
         return self.recognizer.recognize(in_parallel(self.gist.describe, map(_frame, images)), sequence, smooth)
 
+    def scene_of(self, belief: Belief) -> dict[str, float]:
+        """Return the probability of each label and each category by name, as a scene graph takes it."""
+        scene = dict(zip(self.labels, belief.probabilities.tolist(), strict=True))
+        if belief.category_probabilities is not None:
+            scene |= dict(zip(self.categories, belief.category_probabilities.tolist(), strict=True))
+        return scene
+
     def tracker(self) -> "Tracker":
         """Return a tracker that follows one camera from a start that it does not know."""
         return Tracker(self)
@@ -121,7 +125,4 @@ def place_kinds() -> dict[str, type]:
         "novelty": Novelty,
         "route": Route,
         "levelled-gist": LevelledGist,
-        "reduced-gist": ReducedGist,
-        "network": Network,
-        "sampling": Sampling,
     }

@@ -12,12 +12,11 @@ from scenewise.batch import each_image
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
 from scenewise.features.gist import Gist
-from scenewise.gists import make_gist
+from scenewise.gists import named_gist
 from scenewise.io.clips import Item
 from scenewise.io.names import counted, examples
 from scenewise.io.places import Places, find_cuts, read_places
 from scenewise.learn.folds import group_alike, thumbnail
-from scenewise.parts import GISTS
 from scenewise.place_model import PlaceModel, PlaceSummary
 from scenewise.places.continuity import labelled_walk
 from scenewise.places.copies import with_copies
@@ -45,11 +44,6 @@ def train_places(
     `label` and `category` name the CSV's columns. Images that cannot be read are in the model's `summary.skipped`.
     """
     return fit_places(read_places(places, label, category, every), named_gist(gist, backbone), learner, seed, progress)
-
-
-def named_gist(kind: str, backbone: str | os.PathLike[str] | None) -> Gist:
-    """Return a gist at its defaults. A classical one has no use for a backbone."""
-    return make_gist(kind, {"backbone": backbone} if kind in GISTS and not GISTS[kind].classical else {})
 
 
 def fit_places(

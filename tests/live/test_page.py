@@ -47,7 +47,9 @@ def page(chromium):
 def places():
     """In place of a place model: every frame is of the second place."""
     belief = Belief(label=MARKUP, probabilities=np.array([0.1, 0.9]), unknown=0.0)
-    return SimpleNamespace(labels=("hall", MARKUP), tracker=lambda: SimpleNamespace(step=lambda _: belief))
+    return SimpleNamespace(
+        labels=("hall", MARKUP), tracker=lambda: SimpleNamespace(step=lambda _: belief), scene_of=lambda _: {}
+    )
 
 
 @pytest.mark.usefixtures("short_waits")

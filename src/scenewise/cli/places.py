@@ -10,6 +10,7 @@ from scenewise.arrays import Floats
 from scenewise.batch import describe_files
 from scenewise.cli.terminal import printable, progress_bars, status_after, tell
 from scenewise.errors import InputError
+from scenewise.gists import named_gist
 from scenewise.io.beliefs import write_beliefs
 from scenewise.io.clips import Item
 from scenewise.io.inputs import find_inputs
@@ -29,7 +30,7 @@ from scenewise.io.scene_labels import spelled_alike
 from scenewise.model import load
 from scenewise.parts import GISTS
 from scenewise.place_model import PlaceModel
-from scenewise.place_training import fit_places, named_gist
+from scenewise.place_training import fit_places
 from scenewise.places.belief import Belief
 from scenewise.places.continuity import look_walked
 

@@ -6,7 +6,7 @@ work. Whatever is worth less than a threshold is skipped, so the few objects tha
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -143,9 +143,7 @@ def _cross_fitted(scenes: Scenes, seed: int) -> Floats:
     fold_of = deal(scenes.groups, dataset.presence(), _FOLDS, np.random.default_rng(seed))
     worths = np.empty((len(dataset), 2, len(dataset.classes), _STEPS))
     for fold in np.unique(fold_of):
-        others = np.flatnonzero(fold_of != fold)
-        rest = replace(dataset, samples=tuple(dataset.samples[i] for i in others))
-        models = _fit_models(Scenes(rest, scenes.gists[others], scenes.groups[others]))
+        models = _fit_models(scenes.without(np.flatnonzero(fold_of == fold)))
         worths[fold_of == fold] = [_worth(*models, gist) for gist in scenes.gists[fold_of == fold]]
     return worths
 

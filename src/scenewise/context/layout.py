@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scenewise.arrays import Floats, Ints
-from scenewise.boxes import areas, centres, sizes
+from scenewise.boxes import areas, centres, paired_intersections, sizes
 from scenewise.context.base import Observation, Scenes
 
 # The bins' edges are part of the model format. Offsets are in this box's widths and heights.
@@ -111,7 +111,7 @@ def _relations(this: Floats, other: Floats) -> Ints:
     """Return the bins of offset, overlap and relative size for each pair of boxes, shape (n, 3)."""
     across, down = ((centres(other) - centres(this)) / (sizes(this) + 1e-12)).T
     own, theirs = areas(this) + 1e-12, areas(other) + 1e-12
-    shared = np.maximum(np.minimum(this[:, 2:], other[:, 2:]) - np.maximum(this[:, :2], other[:, :2]), 0).prod(axis=1)
+    shared = paired_intersections(this, other)
     inside, around = shared > _WITHIN * theirs, shared > _WITHIN * own
     overlap = np.select(
         [inside & around, around, inside, shared > _TOUCHING * np.minimum(own, theirs)],

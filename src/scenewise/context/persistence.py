@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from scenewise.arrays import Floats
-from scenewise.boxes import areas, iou, sizes
+from scenewise.boxes import areas, iou, paired_intersections
 from scenewise.context.base import Observation, Scenes
 from scenewise.detections import Detections
 
@@ -36,8 +36,7 @@ class Persistence:
         weaker = np.min([side[..., 0].mean(axis=0) for side in by_side], axis=0)
         levels = [np.log((s + _FAINT) / (found.scores + _FAINT)) for s in (support.mean(0), support.max(0), weaker)]
         expected = np.einsum("fn,fnk->nk", support / (support.sum(axis=0) + 1e-9), xyxy)
-        common = np.hstack([np.maximum(expected, found.xyxy)[:, :2], np.minimum(expected, found.xyxy)[:, 2:]])
-        shared = sizes(common).clip(0).prod(axis=1)
+        shared = paired_intersections(expected, found.xyxy)
         agreement = shared / (areas(expected) + areas(found.xyxy) - shared + 1e-9)
         return np.column_stack([*levels, overlap.mean(axis=0) - _TYPICAL_OVERLAP, agreement - _TYPICAL_OVERLAP])
 

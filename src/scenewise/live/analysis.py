@@ -17,7 +17,6 @@ from scenewise.live.masking import masked, scheme_of
 from scenewise.model import Model
 from scenewise.place_model import PlaceModel
 from scenewise.places.belief import Belief
-from scenewise.tracked import scene_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +87,7 @@ class Analyst:
     def read(self, pixels: Pixels, context: bool) -> Reading:
         frame = Frame(pixels)  # one for all the models, which so share their pyramid or their backbone's pass
         belief = self._tracker.step(frame) if self._tracker else None
-        scene, findings = scene_of(self._places, belief) if self._places and belief else None, []
+        scene, findings = self._places.scene_of(belief) if self._places and belief else None, []
         for model, past in self._pasts:
             candidates = model.propose(frame, context)
             frame.moment = Moment(self._camera, before=tuple(past), scene=scene)

@@ -11,7 +11,7 @@ from scenewise.features.frame import Frame
 from scenewise.features.gist import Gist, GridGist
 from scenewise.features.reduced import fit_reduced
 from scenewise.features.windows import Sampling
-from scenewise.gists import make_gist
+from scenewise.gists import named_gist
 from scenewise.parallel import in_parallel
 from scenewise.parts import GISTS
 from scenewise.progress import Progress, reported
@@ -26,7 +26,7 @@ def make_describer(settings: Settings) -> Gist | None:
     """Return the gist to use, or None if there is none or the detector will bring it along."""
     if settings.gist is None or settings.gist == settings.detector:
         return None
-    gist = make_gist(settings.gist, {} if GISTS[settings.gist].classical else {"backbone": settings.backbone})
+    gist = named_gist(settings.gist, settings.backbone)
     if isinstance(gist, Backbone) and settings.detector is None:
         return replace(gist, sampling=Sampling(_PATCHES_FOR_RESCORING[settings.effort]))
     return gist

@@ -97,8 +97,8 @@ class Learner:
         counts = np.bincount(np.concatenate(self.plan.owners) + 1)[1:]
         shares = np.minimum(self.schedule.positives / np.maximum(counts, 1), _MOST_COPIES)
 
-        def cut(job: tuple[int, np.random.Generator]) -> list[tuple[int, Floats]]:
-            (image, rng), sample = job, self.dataset.samples[job[0]]
+        def cut(image: int, rng: np.random.Generator) -> list[tuple[int, Floats]]:
+            sample = self.dataset.samples[image]
             wanted = [
                 (xyxy, owner, math.floor(shares[owner] + rng.random()) if self.schedule.positives else 1)
                 for xyxy, owner in zip(sample.labels.xyxy, self.plan.owners[image].tolist(), strict=True)
@@ -109,7 +109,7 @@ class Learner:
             pyramid = Pyramid(load_image(str(sample.path)))
             return [(owner, cut_object(pyramid, box, self.plan.shapes[owner], n, rng)) for box, owner, n in wanted if n]
 
-        cuts = [one for some in map(cut, zip(images, self.rng.spawn(len(images)), strict=True)) for one in some]
+        cuts = [one for some in map(cut, images, self.rng.spawn(len(images))) for one in some]
         for position in self.taught:
             own = [cuts[i][1] for i in self.rng.permutation(len(cuts)) if cuts[i][0] == position]
             if own and position not in self.pupils:
