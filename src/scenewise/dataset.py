@@ -70,6 +70,8 @@ class Sample:
     and 0 where nothing tells them. `id` is the label file's own key for the image, if it has one. `scene`
     names its kind of place, such as "street", where that is known. A frame of a sequence has its `clip`'s name,
     and its `frame` number there, from 1.
+
+    Objects of any class may lack a box in a `partial` image. `tags` are classes that are there, but have no boxes.
     """
 
     name: str
@@ -81,6 +83,12 @@ class Sample:
     scene: str | None = None
     clip: str | None = None
     frame: int | None = None
+    partial: bool = False
+    tags: tuple[int, ...] = ()
+
+    def unboxed(self, classes: int) -> Bools:
+        """Return for each class whether the image may hold objects of it that have no box."""
+        return np.isin(np.arange(classes), self.tags) | self.partial
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +110,8 @@ class Dataset:
         if len(set(self.classes)) != len(self.classes):
             raise InputError(f"two classes share a name: {', '.join(self.classes)}")
         for sample in self.samples:
-            if ((sample.labels.class_ids < 0) | (sample.labels.class_ids >= len(self.classes))).any():
+            class_ids = np.append(sample.labels.class_ids, sample.tags) if sample.tags else sample.labels.class_ids
+            if ((class_ids < 0) | (class_ids >= len(self.classes))).any():
                 raise InputError(f"{sample.name}: a class index is outside the {len(self.classes)} classes")
 
     def __len__(self) -> int:
@@ -122,10 +131,10 @@ class Dataset:
         return [*self.sources, *(sample.path for sample in self.samples if sample.path)]
 
     def presence(self) -> Floats:
-        """Return 1 where an image has a box of a class and 0 elsewhere, shape (images, classes)."""
+        """Return 1 where an image has a box or a tag of a class and 0 elsewhere, shape (images, classes)."""
         present = np.zeros((len(self), len(self.classes)))
         for row, sample in zip(present, self.samples, strict=True):
-            row[sample.labels.class_ids] = 1
+            row[sample.labels.class_ids] = row[list(sample.tags)] = 1
         return present
 
     def with_classes(self, names: Sequence[str]) -> "Dataset":
@@ -136,6 +145,7 @@ class Dataset:
         samples = []
         for sample in self.samples:
             kept = sample.labels[renumbered[sample.labels.class_ids] >= 0]
-            samples.append(replace(sample, labels=replace(kept, class_ids=renumbered[kept.class_ids])))
+            tags = tuple(int(renumbered[tag]) for tag in sample.tags if renumbered[tag] >= 0)
+            samples.append(replace(sample, labels=replace(kept, class_ids=renumbered[kept.class_ids]), tags=tags))
         keys = self.category_ids and tuple(self.category_ids[self.classes.index(name)] for name in names)
         return replace(self, classes=tuple(names), samples=tuple(samples), category_ids=keys)
