@@ -4,41 +4,17 @@ Writing the graph takes a fraction of a second, where tracing the PyTorch model 
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
 from scenewise.arrays import Floats
+from scenewise.features.graph import Graph
 from scenewise.features.windows import PATCH
 
 _HEAD_WIDTH = 64
 _MEAN = np.array([0.485, 0.456, 0.406]) * 255
 _DEVIATION = np.array([0.229, 0.224, 0.225]) * 255
-
-
-class _Graph:
-    """Collects nodes. An operand is the name of an earlier result, or an array, which becomes a constant."""
-
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def __call__(self, operator: str, *operands: str | ArrayLike, name: str = "", **attributes: Any) -> str:
-        inputs = [operand if isinstance(operand, str) else self._constant(np.asarray(operand)) for operand in operands]
-        name = name or f"n{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
-        return name
-
-    def _constant(self, value: np.ndarray[Any, Any]) -> str:
-        name = f"c{len(self.constants)}"
-        if value.dtype.kind == "f" and value.ndim == 2:
-            # Matrices are nearly all of the file. Half precision is still finer than the bfloat16 they mostly run in.
-            self.constants.append(numpy_helper.from_array(value.astype(np.float16), name))
-            return self("Cast", name, to=TensorProto.FLOAT)
-        self.constants.append(numpy_helper.from_array(value.astype("f4" if value.dtype.kind == "f" else "i8"), name))
-        return name
 
 
 def build_graph(weights: Mapping[str, Floats], taps: tuple[int, ...]) -> bytes:
@@ -47,7 +23,7 @@ def build_graph(weights: Mapping[str, Floats], taps: tuple[int, ...]) -> bytes:
     `tokens`, shape (1, rows * columns, width * len(taps)), joins the normalised patch tokens after each block of
     `taps` (from 1). `summary`, shape (1, 2 * width), is the last tap's class token and mean patch token.
     """
-    op = _Graph()
+    op = Graph()
     x = _embed(op, weights)
     width = weights["layernorm.weight"].size
     tapped = []
@@ -60,22 +36,17 @@ def build_graph(weights: Mapping[str, Floats], taps: tuple[int, ...]) -> bytes:
     last = op("Add", op("Mul", tapped[-1], weights["layernorm.weight"]), weights["layernorm.bias"])
     mean_patch = op("ReduceMean", op("Slice", last, [1], [2**31], [1]), axes=[1], keepdims=0)
     op("Concat", op("Gather", last, 0, axis=1), mean_patch, axis=1, name="summary")
-    graph = helper.make_graph(
-        op.nodes,
+    return op.serialized(
         "dinov2",
         [helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, "height", "width", 3])],
         [
             helper.make_tensor_value_info("tokens", TensorProto.FLOAT, [1, "patches", width * len(taps)]),
             helper.make_tensor_value_info("summary", TensorProto.FLOAT, [1, 2 * width]),
         ],
-        op.constants,
-    )
-    return bytes(
-        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()
     )
 
 
-def _embed(op: _Graph, weights: Mapping[str, Floats]) -> str:
+def _embed(op: Graph, weights: Mapping[str, Floats]) -> str:
     """Add the nodes from pixels to the first tokens, with the position table resampled to the image's grid."""
     positions = weights["embeddings.position_embeddings"][0]
     width, side = positions.shape[1], round((len(positions) - 1) ** 0.5)
@@ -93,7 +64,7 @@ def _embed(op: _Graph, weights: Mapping[str, Floats]) -> str:
     return op("Concat", weights["embeddings.cls_token"] + positions[0], tokens, axis=1)
 
 
-def _block(op: _Graph, x: str, weights: Mapping[str, Floats]) -> str:
+def _block(op: Graph, x: str, weights: Mapping[str, Floats]) -> str:
     """Add one transformer block. Its layer scales are folded into the matrices before them."""
     width = weights["norm1.weight"].size
 
