@@ -22,7 +22,7 @@ from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
 import scenewise as sw
 from scenewise.dataset import Sample
 from scenewise.detections import Detections, ImageResult
-from scenewise.io.predictions import read_predictions, write_predictions
+from scenewise.io.predictions import read_predictions, write_detections
 from scenewise.metrics.evaluation import mean_ap
 
 MODEL = "facebook/detr-resnet-50"
@@ -103,7 +103,7 @@ def main() -> None:
         samples, start = dataset.samples[: options.limit], time.process_time()
         results = [detect(model, sample, options.side) for sample in samples]
         cost = (time.process_time() - start) / len(samples)
-        write_predictions(path, results[0].detections.classes, results)
+        write_detections(path, "coco", results[0].detections.classes, results)
         found = read_predictions(path, dataset).detections[: options.limit]
         ap, ap50 = mean_ap([sample.labels for sample in samples], found)
         print(f"{split}: AP {100 * ap:.1f}, AP50 {100 * ap50:.1f}, {1000 * cost:.0f} ms of CPU an image", flush=True)

@@ -14,7 +14,7 @@ from scenewise.context.base import Observation
 from scenewise.context.persistence import Persistence
 from scenewise.context.perspective import fit_perspective
 from scenewise.detections import ImageResult, Moment
-from scenewise.io.predictions import write_predictions
+from scenewise.io.predictions import write_detections
 from scenewise.training.sequences import moments, stretches
 
 SIZE = (160, 120)
@@ -42,7 +42,7 @@ def recording(folder, count, seed):
             samples.append(sw.Sample(f"{camera}/{t}.png", path, *SIZE, sw.Labels([walker], [0])))
             found.append(sw.Detections(boxes, scores, [0, 0, 0], ("person",)))
     results = [ImageResult(sample.name, *SIZE, one) for sample, one in zip(samples, found, strict=True)]
-    write_predictions(file := folder / "found.json", ("person",), results)
+    write_detections(file := folder / "found.json", "coco", ("person",), results)
     return SimpleNamespace(folder=folder, set=sw.Dataset(("person",), tuple(samples)), found=found, file=file)
 
 
@@ -113,7 +113,7 @@ def test_a_parked_car_with_a_confident_box_is_no_spot(recordings, tmp_path):
     train = recordings[0]
     sure = [one.with_scores(one.scores + np.array([0, 0.3, 0])) for one in train.found]
     results = [ImageResult(sample.name, *SIZE, one) for sample, one in zip(train.set.samples, sure, strict=True)]
-    write_predictions(tmp_path / "sure.json", ("person",), results)
+    write_detections(tmp_path / "sure.json", "coco", ("person",), results)
     sites = sw.train_unlabelled(train.folder, tmp_path / "sure.json").context.experts["camera"].sites
     assert [len(site.spots.xyxy) for site in sites.values()] == [0, 0]
 
@@ -161,7 +161,7 @@ def test_a_camera_s_own_folder_can_be_the_input(model, recordings, tmp_path):
     test = recordings[1]
     model.save(tmp_path / "m")
     results = [ImageResult(f"{t}.png", *SIZE, one) for t, one in enumerate(test.found[:30])]
-    write_predictions(tmp_path / "in.json", ("person",), results)
+    write_detections(tmp_path / "in.json", "coco", ("person",), results)
     run = command(
         "rescore", tmp_path / "m", tmp_path / "in.json", "--images", test.folder / "gate", "-o", tmp_path / "o"
     )

@@ -11,7 +11,7 @@ from PIL import Image
 
 import scenewise as sw
 from scenewise.detections import ImageResult
-from scenewise.io.predictions import write_predictions
+from scenewise.io.predictions import write_detections
 from scenewise.parts import EXPERTS, FUSIONS
 
 NAMES = ("ship", "Car", "gull", "kite")
@@ -36,7 +36,7 @@ def world(folder, count, seed, telling=True):
         scores = np.r_[rng.beta(3, 3, 2), rng.beta(2, 3, 3), 0.8]
         found.append(sw.Detections(boxes[order], scores, [road] * 2 + [wrong] * 3 + [extra], NAMES))
     results = [ImageResult(sample.name, 96, 64, one) for sample, one in zip(samples, found, strict=True)]
-    write_predictions(folder / "found.json", NAMES, results)
+    write_detections(folder / "found.json", "coco", NAMES, results)
     rows = [
         (s.name, ("boat", "car")[k], *box)
         for s in samples

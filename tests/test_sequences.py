@@ -11,7 +11,7 @@ import scenewise as sw
 from scenewise.batch import detect_files, rescore_images
 from scenewise.cli.main import main
 from scenewise.io.inputs import find_inputs
-from scenewise.io.predictions import read_results, write_predictions
+from scenewise.io.predictions import read_results, write_detections
 from scenewise.io.scores import open_scores
 from scenewise.io.video import read_frames
 
@@ -116,7 +116,7 @@ def test_frames_know_their_neighbours_in_their_own_clip(write_video, tmp_path):
     for name, shade in {"a2.png": 2, "a10.png": 3, "a1.png": 1, "z.png": 4, "door/c.png": 9}.items():
         Image.new("L", (4, 4), shade).save(root / name)
     inputs, detector, rescorer = find_inputs([root]), Watcher(), Watcher()
-    write_predictions(tmp_path / "p.json", ["thing"], detect_files(detector, inputs.items, []))
+    write_detections(tmp_path / "p.json", "coco", ["thing"], detect_files(detector, inputs.items, []))
     assert len(detector.seen) == 16
     assert detector.seen[3] == ("./in", [2, 1], [4]) and detector.seen[9] == ("door", [], [])
     assert detector.seen[21] == ("door", [], [22, 23, 24, 25])

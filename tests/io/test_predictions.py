@@ -4,7 +4,7 @@ from pycocotools.coco import COCO
 from scenewise.dataset import Dataset, Labels, Sample
 from scenewise.detections import Detections, ImageResult
 from scenewise.errors import InputError
-from scenewise.io.predictions import read_predictions, write_predictions
+from scenewise.io.predictions import read_predictions, write_detections
 
 
 def labelled(*names, ids=None, root=None, category_ids=None):
@@ -38,7 +38,7 @@ def test_written_files_open_in_pycocotools_and_read_back_in_order(tmp_path):
     classes = ("dog", "bird", "cat")
     found = Detections([[1, 2, 4, 6.5]] * 3, [0.1, 0.5, 1 / 3], [2, 1, 0], classes)
     results = (ImageResult(name, 9, 9, found[:count]) for name, count in (("b.jpg", 0), ("é/a.jpg", 3)))
-    write_predictions(path := tmp_path / "found.json", classes, results)
+    write_detections(path := tmp_path / "found.json", "coco", classes, results)
     oracle = COCO(path)
     assert oracle.imgs[2] == {"id": 2, "file_name": "é/a.jpg", "width": 9, "height": 9}
     assert oracle.anns[1] == box(2, 0.1, 3, id=1, area=13.5, iscrowd=0) | {"bbox": [1, 2, 3, 4.5]}

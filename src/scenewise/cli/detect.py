@@ -16,13 +16,11 @@ from scenewise.draw import draw
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
 from scenewise.features.gist import gist_of
-from scenewise.io import mot_results
 from scenewise.io.clips import FrameResult, Item, in_clip_order
 from scenewise.io.drawings import drawn_video, save_drawing
 from scenewise.io.inputs import Inputs
 from scenewise.io.names import camera_of, examples
-from scenewise.io.output import check_outputs
-from scenewise.io.predictions import write_predictions
+from scenewise.io.predictions import check_detections_output, write_detections
 from scenewise.io.vectors import write_table
 from scenewise.model import Model, load, load_for_boxes
 from scenewise.place_model import PlaceModel
@@ -40,14 +38,14 @@ def run(
     drawings: Path | None = None,
     prior: bool = False,
     presence: str | None = None,
-    as_mot: bool = False,
+    form: str | None = None,
     places_path: Path | None = None,
 ) -> int:
     targets = {item.video or item.path: _drawing_path(item, drawings) for item in inputs.items} if drawings else {}
-    outputs: list[str | Path] = [output, *([presence] if presence else []), *targets.values()]
-    check_outputs(outputs, [model_path, *filter(None, [places_path]), *inputs.originals()])
-    if as_mot and len(clips := dict.fromkeys(item.source for item in inputs.items)) > 1:
-        raise InputError(f"a MOT file holds one video or folder, not {len(clips)} ({examples(clips)})")
+    others: list[str | Path] = [*([presence] if presence else []), *targets.values()]
+    sources = [model_path, *filter(None, [places_path]), *inputs.originals()]
+    check_detections_output(output, form, inputs.items, sources, others)
+    as_mot = form == "mot"
     model = load_for_boxes(model_path)
     places = _places_for(model, places_path) if places_path else None
     if prior and not drawings:
@@ -97,10 +95,7 @@ def run(
             progress=progress,
         )
         with closing(_filmed(results, unfilmed, targets)) as filmed:
-            if as_mot:
-                mot_results.write(output, tallied(filmed))
-            else:
-                write_predictions(output, model.classes, tallied(filmed))
+            write_detections(output, form, model.classes, tallied(filmed), {}, inputs.ids())
     tell_strange(strange)
     if presence:
         write_table(presence, model.classes, present)

@@ -136,8 +136,11 @@ def train(
 def detect(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model file from `train`.")],
     inputs: Inputs,
-    output: Annotated[str, Option("-o", "--output", metavar="PRED", help="The file of detections to write.")],
-    form: Annotated[Literal["coco", "mot"], Option("--format", help="COCO JSON, or MOTChallenge text.")] = "coco",
+    output: Annotated[str, Option("-o", "--output", metavar="PRED", help="The file or folder of detections.")],
+    form: Annotated[
+        Literal["coco", "coco-results", "yolo", "voc", "csv", "mot", "megadetector"] | None,
+        Option("--format", help="By default csv for a .csv file, and otherwise coco. yolo and voc write a folder."),
+    ] = None,
     min_score: Annotated[
         float | None, Option(metavar="P", min=0, max=1, help="One threshold, in place of each class's learned one.")
     ] = None,
@@ -173,7 +176,7 @@ def detect(
         prior=prior,
         presence=presence,
         places_path=places,
-        as_mot=form == "mot",
+        form=form,
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from scenewise.dataset import Labels, Sample
 from scenewise.errors import InputError
+from scenewise.io.box_files.run import Ids
 from scenewise.io.clips import Item, as_items, clip_of, items_of, none_wanted, passed_over
 from scenewise.io.datasets import read_dataset
 from scenewise.io.drawings import is_drawing
@@ -30,6 +31,7 @@ class Inputs:
     repeated: tuple[Path, ...] = ()
     labelled: tuple[Sample, ...] = ()
     passed_over: tuple[Item, ...] = ()
+    category_ids: tuple[tuple[str, int | str], ...] = ()
 
     @property
     def files(self) -> tuple[tuple[str, Path], ...]:
@@ -39,6 +41,12 @@ class Inputs:
     def originals(self) -> list[Path]:
         """Return every file that the inputs are made of, which no output may replace."""
         return [*self.sources, *dict.fromkeys(item.video or item.path for item in (*self.items, *self.passed_over))]
+
+    def ids(self) -> Ids:
+        """Return the ids that a label file gives to the images and classes, unless they come from several files."""
+        images = {sample.name: sample.id for sample in self.labelled if sample.id is not None}
+        distinct = len(set(images.values())) == len(self.labelled)
+        return Ids(images if distinct else {}, dict(self.category_ids))
 
     def samples(self) -> list[Sample]:
         """Return the items and then those passed over, with their data sets' ids, to join predictions to.
@@ -82,7 +90,8 @@ def find_inputs(
             return Inputs(tuple(as_items([(path.name, path)])))
         dataset = read_dataset(given, split, images=images, default_split="val", every=every, frames=frames)
         samples = (*dataset.samples, *passed_over(dataset))
-        return Inputs(tuple(items_of(samples)), (*dataset.skipped, *dataset.missing()), dataset.sources, (), samples)
+        found = Inputs(tuple(items_of(samples)), (*dataset.skipped, *dataset.missing()), dataset.sources, (), samples)
+        return replace(found, category_ids=tuple(zip(dataset.classes, dataset.category_ids or (), strict=False)))
 
     parts = [one_input(path) for path in paths]
     skipped = tuple(message for part in parts for message in part.skipped)
@@ -98,6 +107,7 @@ def find_inputs(
         repeated=tuple(path for path, count in counts.items() if count > 1),
         labelled=tuple(sample for part in parts for sample in part.labelled),
         passed_over=tuple(item for item in found if item.frame not in wanted),
+        category_ids=parts[0].category_ids if len(parts) == 1 else (),
     )
 
 

@@ -15,7 +15,7 @@ from scenewise.errors import InputError
 @contextmanager
 def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a binary file that takes the name `path` if the block ends well, and otherwise leaves no trace."""
-    with _writing(path):
+    with writing(path):
         if _is_stream(Path(path)):
             with Path(path).open("wb") as stream:
                 yield stream
@@ -45,7 +45,7 @@ def check_outputs(paths: Iterable[str | os.PathLike[str]], inputs: Iterable[Path
     folders: set[Path] = set()
     writable: set[Path] = set()
     for path in paths:
-        with _writing(path):
+        with writing(path):
             target = Path(os.path.realpath(path))
             if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
                 raise InputError(f"{path} is a folder; name the file to write")
@@ -71,7 +71,8 @@ def _is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def _writing(path: str | os.PathLike[str]) -> Iterator[None]:
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn a failure to write into an `InputError` that names the path."""
     try:
         yield
     except OSError as error:

@@ -1,25 +1,26 @@
-"""Predictions: written as COCO JSON that describes itself, and joined to labels when read."""
+"""Detections in every format: written through one table, and joined to labels when read."""
 
-import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from scenewise.arrays import Bools
-from scenewise.boxes import sizes
 from scenewise.dataset import Dataset
 from scenewise.detections import Detections, ImageResult
 from scenewise.errors import InputError
-from scenewise.io import coco, coco_results, mot_results
-from scenewise.io.clips import FrameResult, passed_over
+from scenewise.io.box_files import coco, csv, megadetector, mot, voc, yolo
+from scenewise.io.box_files.folder import check_folder, check_names
+from scenewise.io.box_files.run import Ids, Run
+from scenewise.io.clips import Item, passed_over
+from scenewise.io.coco import rows_of_each
 from scenewise.io.join import Joined, classes_by_name, join_images, names_by_id
 from scenewise.io.names import counted, examples
-from scenewise.io.output import whole_file
+from scenewise.io.output import check_outputs
 from scenewise.io.results import Results, check_scores
 from scenewise.io.text import at
 
@@ -40,32 +41,75 @@ class JoinedPredictions:
     """Whether the file names its classes, or has only the one; otherwise its ids were taken for the labels'."""
 
 
-def write_predictions(path: str | os.PathLike[str], classes: Sequence[str], results: Iterable[ImageResult]) -> None:
-    """Write a COCO file with scores, whole or not at all. Boxes are written as they come."""
-    category_ids = {name: key for key, name in enumerate(classes, 1)}
-    images: list[dict[str, Any]] = []
-    count = 0
-    with whole_file(path) as file:
-        categories = [{"id": key, "name": name} for name, key in category_ids.items()]
-        file.write(f'{{"info": {{}},\n"categories": {json.dumps(categories)},\n"annotations": ['.encode())
-        for image_id, result in enumerate(results, 1):
-            size = {"width": int(result.width), "height": int(result.height)}
-            item = result.item if isinstance(result, FrameResult) else None
-            time = {"frame": item.frame, "seconds": item.seconds} if item and item.video else {}
-            images.append({"id": image_id, "file_name": result.name, **size, **time})
-            found = result.detections
-            boxes = np.hstack([found.xyxy[:, :2], sizes(found.xyxy)]).round(3).tolist()
-            for box, label, score in zip(boxes, found.labels, found.scores.tolist(), strict=True):
-                count += 1
-                keys = {"id": count, "image_id": image_id, "category_id": category_ids[label]}
-                entry = {**keys, "bbox": box, "score": score, "area": round(box[2] * box[3], 3), "iscrowd": 0}
-                file.write((b",\n" if count > 1 else b"\n") + json.dumps(entry).encode())
-        file.write(f'],\n"images": {json.dumps(images)}}}\n'.encode())
+class Writer(NamedTuple):
+    """How a format is written. One with a `suffix` is a folder with such a file for each image."""
+
+    write: Callable[[str | os.PathLike[str], Run], None]
+    suffix: str = ""
+
+
+WRITERS = {
+    "coco": Writer(coco.write),
+    "coco-results": Writer(coco.write_bare),
+    "yolo": Writer(yolo.write, ".txt"),
+    "voc": Writer(voc.write, ".xml"),
+    "csv": Writer(csv.write),
+    "mot": Writer(mot.write),
+    "megadetector": Writer(megadetector.write),
+}
+
+
+def write_detections(
+    path: str | os.PathLike[str],
+    form: str | None,
+    classes: Sequence[str],
+    results: Iterable[ImageResult],
+    failures: Mapping[str, str] | None = None,
+    ids: Ids | None = None,
+) -> None:
+    """Write the results as they come, whole or not at all. With no `form`, a `.csv` is CSV and all else is COCO.
+
+    `failures` has a message by image name, and is read after the last result. `ids` are those of a results list.
+    A video's frames must come together.
+    """
+    _writer(path, form).write(path, Run(classes, results, {} if failures is None else failures, ids or Ids()))
+
+
+def check_detections_output(
+    path: str | os.PathLike[str],
+    form: str | None,
+    items: Iterable[Item],
+    inputs: Iterable[Path],
+    others: Sequence[str | os.PathLike[str]] = (),
+) -> None:
+    """Raise now, before long work, if the items' detections or the run's `others` outputs cannot be written.
+
+    No output may replace one of the `inputs`.
+    """
+    if not (suffix := _writer(path, form).suffix):
+        check_outputs([path, *others], inputs)
+        if form == "mot" and len(clips := dict.fromkeys(item.source for item in items)) > 1:
+            raise InputError(f"a MOT file holds one video or folder, not {len(clips)} ({examples(clips)})")
+        return
+    inputs, folder = list(inputs), Path(path).resolve()
+    check_folder(path, inputs)
+    check_outputs(others, inputs)
+    for other in others:
+        if (place := Path(other).resolve()).is_relative_to(folder) or folder.is_relative_to(place):
+            raise InputError(f"{other} clashes with {path}, a folder that is replaced as a whole")
+    check_names((item.name for item in items), suffix)
+
+
+def _writer(path: str | os.PathLike[str], form: str | None) -> Writer:
+    form = form or ("csv" if Path(path).suffix.lower() == ".csv" else "coco")
+    if form not in WRITERS:
+        raise InputError(f"there is no format {form!r}; the formats are {', '.join(WRITERS)}")
+    return WRITERS[form]
 
 
 def read_results(path: str | os.PathLike[str]) -> Results:
     """Return what a file of detections says. Evaluation, learning and rescoring all read through here."""
-    return mot_results.read(Path(path)) if mot_results.is_mot(Path(path)) else coco_results.read(Path(path))
+    return mot.read(Path(path)) if mot.is_mot(Path(path)) else coco.read(Path(path))
 
 
 def read_predictions(
@@ -90,7 +134,7 @@ def read_predictions(
         known = class_ids >= 0
         found = Detections(found.xyxy[known], found.scores[known], class_ids[known], dataset.classes)
         owners = owners[known]
-    detections = [found[own] for own in coco.rows_of_each(owners, len(dataset))]
+    detections = [found[own] for own in rows_of_each(owners, len(dataset))]
     listed = np.isin(np.arange(len(dataset)), samples) | (not results.complete)
     empty = [] if len(results.scores) else [f"{path} holds no boxes"]
     return JoinedPredictions(

@@ -1,16 +1,26 @@
 """Detections as COCO JSON: a file that describes itself, or a bare results list."""
 
 import json
+import os
 import re
-from collections.abc import Iterable
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+import numpy as np
 
 from scenewise.arrays import Floats
+from scenewise.boxes import sizes
+from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.io import coco
+from scenewise.io.box_files.json_text import write_list
+from scenewise.io.box_files.run import Run, video_item
 from scenewise.io.names import class_name, clean_name
+from scenewise.io.output import whole_file
 from scenewise.io.results import Results
 from scenewise.io.text import at, read_bytes, read_json
 from scenewise.io.video import split_frame_name
@@ -48,6 +58,55 @@ def read(path: Path) -> Results:
             with_scores=partial(_with_scores, path, scores),
             frames=_frames(images.values()),
         )
+
+
+def write(path: str | os.PathLike[str], run: Run) -> None:
+    """Write a file that describes itself. The images' entries wait on disk until the boxes are written."""
+    categories = [{"id": key, "name": name} for key, name in enumerate(run.classes, 1)]
+    with whole_file(path) as file, tempfile.TemporaryFile() as images:
+        file.write(f'{{"info": {{}},\n"categories": {json.dumps(categories)},\n"annotations": '.encode())
+        write_list(file, _annotations(run, images))
+        file.write(b',\n"images": [')
+        images.seek(0)
+        shutil.copyfileobj(images, file)
+        file.write(b"]")
+        if run.failures:
+            file.write(b',\n"failures": ')
+            write_list(file, ({"file_name": name, "failure": why} for name, why in run.failures.items()))
+        file.write(b"}\n")
+
+
+def write_bare(path: str | os.PathLike[str], run: Run) -> None:
+    """Write a results list, with the labels' ids where they are known. Each entry also has the names."""
+    last = max((key for key in run.ids.classes.values() if isinstance(key, int)), default=0)
+    new = [name for name in run.classes if name not in run.ids.classes]
+    keys = {**run.ids.classes, **{name: key for key, name in enumerate(new, last + 1)}}
+    entries = (
+        {"image_id": run.ids.images.get(result.name, result.name), "category_id": keys[label], "bbox": box}
+        | {"score": score, "file_name": result.name, "category_name": label}
+        for result in run.results
+        for label, box, score in _boxes(result.detections)
+    )
+    with whole_file(path) as file:
+        write_list(file, entries)
+        file.write(b"\n")
+
+
+def _annotations(run: Run, images: IO[bytes]) -> Iterator[dict[str, Any]]:
+    category_ids, count = {name: key for key, name in enumerate(run.classes, 1)}, 0
+    for image_id, result in enumerate(run.results, 1):
+        image = {"id": image_id, "file_name": result.name, "width": int(result.width), "height": int(result.height)}
+        time = {"frame": item.frame, "seconds": item.seconds} if (item := video_item(result)) else {}
+        images.write((b",\n" if image_id > 1 else b"\n") + json.dumps(image | time).encode())
+        for label, box, score in _boxes(result.detections):
+            count += 1
+            keys = {"id": count, "image_id": image_id, "category_id": category_ids[label]}
+            yield {**keys, "bbox": box, "score": score, "area": round(box[2] * box[3], 3), "iscrowd": 0}
+
+
+def _boxes(found: Detections) -> Iterator[tuple[str, list[float], float]]:
+    boxes = np.hstack([found.xyxy[:, :2], sizes(found.xyxy)]).round(3).tolist()
+    return zip(found.labels, boxes, found.scores.tolist(), strict=True)
 
 
 def _rows(document: object) -> coco.Entries:

@@ -1,7 +1,6 @@
 """Detections as MOTChallenge text: one file for each sequence, with frame numbers and no classes."""
 
 import os
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import numpy as np
 from scenewise.arrays import Floats
 from scenewise.boxes import sizes
 from scenewise.errors import InputError
+from scenewise.io.box_files.run import Run
 from scenewise.io.clips import FrameResult
 from scenewise.io.folders import absolute, list_files
 from scenewise.io.mot_rows import Rows, cells_of, looks_like_rows, read_rows, value_of
@@ -52,14 +52,14 @@ def read(path: Path) -> Results:
     )
 
 
-def write(path: str | os.PathLike[str], results: Iterable[FrameResult]) -> None:
-    """Write one clip's boxes as a `det.txt`, whole or not at all."""
+def write(path: str | os.PathLike[str], run: Run) -> None:
+    """Write one clip's boxes as a `det.txt`. Results that know no frame number are counted from 1."""
     with whole_file(path) as file:
-        for result in results:
-            found = result.detections
+        for position, result in enumerate(run.results, 1):
+            found, frame = result.detections, result.item.frame if isinstance(result, FrameResult) else position
             boxes = np.hstack([found.xyxy[:, :2] + 1, sizes(found.xyxy)]).round(3).tolist()
             for box, score in zip(boxes, found.scores.tolist(), strict=True):
-                file.write(b"%d,-1,%r,%r,%r,%r,%r,-1,-1,-1\n" % (result.item.frame, *box, score))
+                file.write(b"%d,-1,%r,%r,%r,%r,%r,-1,-1,-1\n" % (frame, *box, score))
 
 
 def _files(path: Path) -> dict[str, Path]:

@@ -1,0 +1,1 @@
+"""Files of detections, one module for each format. `io.predictions` has their tables."""
