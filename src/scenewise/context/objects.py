@@ -9,7 +9,7 @@ from scenewise.boxes import areas, intersections, iou
 from scenewise.context.base import Observation, Scenes
 from scenewise.detections import best_scores
 
-_WITNESSES = 300  # only the best boxes give evidence, which keeps the cost linear in a crowded image
+WITNESSES = 300  # only the best boxes give evidence, which keeps the cost linear in a crowded image
 _SMOOTHING = 2.0
 
 
@@ -22,7 +22,7 @@ class Objects:
     def evidence(self, seen: Observation) -> Floats:
         """Return five cues: company, its class's best box, a rival class on the spot, and a better box around or in."""
         found = seen.candidates
-        best = np.argsort(-found.scores, kind="stable")[:_WITNESSES]
+        best = np.argsort(-found.scores, kind="stable")[:WITNESSES]
         others = found[best]
         same = found.class_ids[:, None] == others.class_ids
         voices = others.scores * (np.arange(len(found))[:, None] != best)

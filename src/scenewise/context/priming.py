@@ -10,7 +10,7 @@ from scenewise.learn.linear import Ridge, fit_ridge
 
 _FEWEST_IMAGES = 8
 _LEAST_SPREAD = np.array([0.03, 0.1])
-_DEGREES_OF_FREEDOM, _PEAK = 4, 3 / 8  # of Student's t, and its density at 0
+DEGREES_OF_FREEDOM, _PEAK = 4, 3 / 8  # of Student's t, and its density at 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Priming:
 
 
 def _tails(surprise: Floats) -> Floats:
-    return -(_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(surprise / _DEGREES_OF_FREEDOM)
+    return -(DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(surprise / DEGREES_OF_FREEDOM)
 
 
 def fit_priming(scenes: Scenes) -> Priming:

@@ -6,7 +6,7 @@ from scenewise.arrays import Floats, Ints
 from scenewise.detections import Detections
 from scenewise.lanes import kernel
 
-_DECAY_WIDTH = 0.5
+DECAY_WIDTH = 0.5
 _GRID = 64
 
 
@@ -27,7 +27,7 @@ def soften(found: Detections, overlap: float) -> Detections:
     """
     found = found.best_first()
     xyxy, kept, crowding = _sweep(found.xyxy, found.scores, found.class_ids, overlap)
-    scores = found.scores * np.exp(-(crowding**2) / _DECAY_WIDTH)
+    scores = found.scores * np.exp(-(crowding**2) / DECAY_WIDTH)
     return Detections(xyxy[kept], scores[kept], found.class_ids[kept], found.classes).best_first()
 
 

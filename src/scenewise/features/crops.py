@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from scenewise.arrays import Floats
 
+SAMPLES_PER_PIXEL = 0.7
+
 
 @numba.njit(cache=True, fastmath=True, nogil=True)  # type: ignore[untyped-decorator]
 def resample(source: NDArray[Any], box: Floats, most_samples: int, out: Floats) -> None:
@@ -19,7 +21,8 @@ def resample(source: NDArray[Any], box: Floats, most_samples: int, out: Floats) 
     height, width, _ = source.shape
     side, _, channels = out.shape
     step_x, step_y = (box[2] - box[0]) / side, (box[3] - box[1]) / side
-    across, down = min(most_samples, int(abs(step_x) * 0.7) + 1), min(most_samples, int(abs(step_y) * 0.7) + 1)
+    across = min(most_samples, int(abs(step_x) * SAMPLES_PER_PIXEL) + 1)
+    down = min(most_samples, int(abs(step_y) * SAMPLES_PER_PIXEL) + 1)
     share = 1 / (across * down)
     out[:] = 0
     for i in range(side * down):

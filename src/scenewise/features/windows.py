@@ -18,11 +18,13 @@ LEAST_SIDE = 1.5
 """Objects whose longer side is fewer patches than this are left to the next finer level, if there is one."""
 
 # A handful of shapes keeps the aspect ratio nearly true, and still lets training batch images without padding.
-_ASPECTS = np.array([1 / 8, 1 / 4, 1 / 2, 3 / 4, 1, 4 / 3, 2, 4, 8])
+ASPECTS = np.array([1 / 8, 1 / 4, 1 / 2, 3 / 4, 1, 4 / 3, 2, 4, 8])
 FINEST_PATCH = 10
 """The fewest image pixels across a patch: enlarging further shows nothing new."""
-_LEVEL_STEP = 4.0
-_LEAST_ZOOM = 1.25
+LEVEL_STEP = 4.0
+LEAST_ZOOM = 1.25
+GREY = 114
+REDUCING_GAP = 3.0
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,10 @@ class Window:
         whole = np.array([[0.0, 0.0, *image.size]])
         inside = np.rint(self.to_grid(whole).clip(0, [self.columns, self.rows] * 2) * PATCH).astype(int)
         x0, y0, x1, y1 = inside[0]
-        pixels = np.full((self.rows * PATCH, self.columns * PATCH, 3), 114, dtype=np.uint8)
+        pixels = np.full((self.rows * PATCH, self.columns * PATCH, 3), GREY, dtype=np.uint8)
         if x1 > x0 and y1 > y0:
             box = self.to_image(inside / PATCH).clip(0, whole[0, [2, 3, 2, 3]])[0]
-            part = image.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, tuple(box), reducing_gap=3.0)
+            part = image.resize((x1 - x0, y1 - y0), Image.Resampling.BICUBIC, tuple(box), reducing_gap=REDUCING_GAP)
             pixels[y0:y1, x0:x1] = np.asarray(part)
         return pixels
 
@@ -83,14 +85,14 @@ class Sampling:
 
     def levels(self, width: int, height: int) -> list[list[Window]]:
         """Return the windows at each zoom, from the whole image to the finest tiles."""
-        aspect = _ASPECTS[np.abs(np.log(_ASPECTS * height / width)).argmin()]
+        aspect = ASPECTS[np.abs(np.log(ASPECTS * height / width)).argmin()]
         columns, rows = (max(1, round(math.sqrt(self.whole * ratio))) for ratio in (aspect, 1 / aspect))
         whole = Window(0, 0, width, height, columns, rows)
         finest = max(FINEST_PATCH, math.sqrt(width * height / self.tiled)) if self.tiled else math.inf
         zoom = whole.patch_size / finest
-        if zoom < _LEAST_ZOOM:
+        if zoom < LEAST_ZOOM:
             return [[whole]]
-        count = math.ceil(math.log(zoom, _LEVEL_STEP))
+        count = math.ceil(math.log(zoom, LEVEL_STEP))
         sizes = np.geomspace(whole.patch_size, finest, count + 1)[1:]
         return [[whole], *(_tiles(width, height, float(size)) for size in sizes)]
 

@@ -13,7 +13,8 @@ from scenewise.learn.linear import fit_logistic, log_odds
 
 _LOOSE, _TIGHT = 0.3, 4.0  # the prior precisions of the detector's weights, and of a cue's exponent
 _LEAST_SLOPE = 0.5
-_CONFIDENT_DROP, _WEAK_DROP = 1.0, 5.0
+CONFIDENT_DROP, WEAK_DROP = 1.0, 5.0
+WEAK, CONFIDENT = -5.0, 0.0  # log odds
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class Product:
     def logits(self, scores: Floats, evidence: Mapping[str, Floats], more: Floats | float = 0) -> Floats:
         """Return the fused log odds, with `more` added. Context lowers those of a confident box by 1 at most."""
         alone = self.alone[0] * log_odds(scores) + self.alone[1]
-        floor = alone - np.interp(alone, [-5, 0], [_WEAK_DROP, _CONFIDENT_DROP])
+        floor = alone - np.interp(alone, [WEAK, CONFIDENT], [WEAK_DROP, CONFIDENT_DROP])
         return np.asarray(np.maximum(self.unbounded(scores, evidence) + more, floor))
 
     def fuse(self, seen: Observation, evidence: Mapping[str, Floats], more: Floats | float = 0) -> Floats:

@@ -17,15 +17,16 @@ from scenewise.features.runtime import Network
 from scenewise.features.windows import LEAST_SIDE, Window
 from scenewise.focus import Focus
 
-_WEAKEST = 0.05
-_STRONG = 0.25  # proposals this good are refined however many there are
-_USUAL_PROPOSALS = 100
-_PROPOSAL_OVERLAP = 0.6
-_FINAL_OVERLAP = 0.88
-_BLEND = (0.05, 0.45, 0.5)  # of the head's box and the refiner's two looks
-_DOUBT_WEIGHT = 3.0
-_OPINION_WEIGHT = 0.33  # of each look's class probability, as an exponent
-_THINNEST = 0.05
+WEAKEST = 0.05
+STRONG = 0.25  # proposals this good are refined however many there are
+USUAL_PROPOSALS = 100
+PROPOSAL_OVERLAP = 0.6
+FINAL_OVERLAP = 0.88
+BLEND = (0.05, 0.45, 0.5)  # of the head's box and the refiner's two looks
+DOUBT_WEIGHT = 3.0
+OPINION_WEIGHT = 0.33  # of each look's class probability, as an exponent
+THINNEST = 0.05
+TOUCHING = 0.5  # patches from the side of a window
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,17 +60,17 @@ class DeepDetector:
                 parts.append((window.to_image(found.xyxy), found.scores, found.class_ids))
         xyxy, scores, class_ids = (np.concatenate(column) for column in zip(*parts, strict=True))
         found = Detections(clip(xyxy, *image.size), scores, class_ids, self.classes)
-        return soften(found[sizes(found.xyxy).min(axis=1) > 0], _FINAL_OVERLAP)
+        return soften(found[sizes(found.xyxy).min(axis=1) > 0], FINAL_OVERLAP)
 
     def _propose(self, tokens: Tokens) -> Detections:
         rows, columns, _ = tokens.shape
         logits, distances = self.head(tokens[None])
         scores = expit(logits)
-        cells, class_ids = np.nonzero(scores > _WEAKEST)
+        cells, class_ids = np.nonzero(scores > WEAKEST)
         points, reach = cell_centres(rows, columns)[cells], distances[cells]
         xyxy = _tidy(np.hstack([points - reach[:, :2], points + reach[:, 2:]]), tokens)
-        found = merge(Detections(xyxy, scores[cells, class_ids], class_ids, self.classes), _PROPOSAL_OVERLAP)
-        return found[: max(_USUAL_PROPOSALS, int((found.scores > _STRONG).sum()))]
+        found = merge(Detections(xyxy, scores[cells, class_ids], class_ids, self.classes), PROPOSAL_OVERLAP)
+        return found[: max(USUAL_PROPOSALS, int((found.scores > STRONG).sum()))]
 
     def _refine(self, found: Detections, pixels: Pixels, tokens: Tokens) -> Detections:
         """Look at each box twice, the second time mirrored and from where the first look put it."""
@@ -82,16 +83,16 @@ class DeepDetector:
         shifts, doubts, logits = self.refiner(*crops(windows, turned))
         second = _tidy(mirrored(turned + shifts * spans(turned)), tokens)
         own = np.arange(len(found)), found.class_ids
-        agreement = (expit(first_logits[own]) * expit(logits[own])) ** _OPINION_WEIGHT
-        scores = found.scores * agreement * np.exp(-_DOUBT_WEIGHT * np.exp(doubts.clip(max=0)).sum(axis=1))
-        return Detections(np.tensordot(_BLEND, [found.xyxy, first, second], 1), scores, found.class_ids, self.classes)
+        agreement = (expit(first_logits[own]) * expit(logits[own])) ** OPINION_WEIGHT
+        scores = found.scores * agreement * np.exp(-DOUBT_WEIGHT * np.exp(doubts.clip(max=0)).sum(axis=1))
+        return Detections(np.tensordot(BLEND, [found.xyxy, first, second], 1), scores, found.class_ids, self.classes)
 
 
 def _tidy(xyxy: Floats, tokens: Tokens) -> Floats:
     """Return boxes that lie in the window and have an area."""
     corner = np.array(tokens.shape[1::-1])
-    near = xyxy[:, :2].clip(0, corner - _THINNEST)
-    return np.hstack([near, xyxy[:, 2:].clip(near + _THINNEST, corner)])
+    near = xyxy[:, :2].clip(0, corner - THINNEST)
+    return np.hstack([near, xyxy[:, 2:].clip(near + THINNEST, corner)])
 
 
 def _cut_off(xyxy: Floats, window: Window, frame: Frame) -> Bools:
@@ -99,6 +100,6 @@ def _cut_off(xyxy: Floats, window: Window, frame: Frame) -> Bools:
     image = window.to_grid(np.array([0.0, 0.0, frame.width, frame.height]))
     outwards = np.array([-1, -1, 1, 1])
     sides = np.array([0, 0, window.columns, window.rows])
-    inner = (image - sides) * outwards > 0.5
-    touching: Bools = (((sides - xyxy) * outwards < 0.5) & inner).any(axis=1)
+    inner = (image - sides) * outwards > TOUCHING
+    touching: Bools = (((sides - xyxy) * outwards < TOUCHING) & inner).any(axis=1)
     return touching

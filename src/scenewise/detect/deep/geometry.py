@@ -18,6 +18,7 @@ SUBCELLS = 2
 CROP_CELLS = 12
 CROP_PIXELS = 4 * CROP_CELLS
 CROP_CHANNELS = 192
+PIXEL_SAMPLES, TOKEN_SAMPLES = 2, 1  # at most, along each side of a crop's cell
 CROP_MARGIN = 1.6
 """The side of the refiner's crop, as a multiple of the box's."""
 
@@ -43,8 +44,8 @@ def crops(windows: Sequence[tuple[Pixels, Tokens]], xyxy: Floats) -> tuple[Float
     for (pixels, tokens), region, pixel_crop, token_crop in zip(
         windows, regions, pixel_crops, token_crops, strict=True
     ):
-        resample(pixels, region * PATCH, 2, pixel_crop)
-        resample(tokens, region, 1, token_crop)
+        resample(pixels, region * PATCH, PIXEL_SAMPLES, pixel_crop)
+        resample(tokens, region, TOKEN_SAMPLES, token_crop)
     return pixel_crops, token_crops
 
 
