@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from scenewise.errors import InputError
     from scenewise.gists import gist, synthesize
     from scenewise.io.datasets import read_dataset
+    from scenewise.io.depth import set_bits
     from scenewise.io.images import load_image
     from scenewise.model import Model, load
     from scenewise.place_model import PlaceModel
@@ -34,6 +35,7 @@ __all__ = [
     "load",
     "load_image",
     "read_dataset",
+    "set_bits",
     "synthesize",
     "train",
     "train_places",
@@ -54,6 +56,7 @@ _HOMES = {
     "load": "model",
     "load_image": "io.images",
     "read_dataset": "io.datasets",
+    "set_bits": "io.depth",
     "synthesize": "gists",
     "train": "training.pipeline",
     "train_places": "place_training",

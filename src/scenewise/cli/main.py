@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from scenewise.cli import live_command, places_commands
+from scenewise.cli.bits import Commands
 from scenewise.cli.options import (
     Backbone,
     Data,
@@ -24,6 +25,7 @@ from scenewise.errors import InputError
 from scenewise.parts import DETECTORS, EXPERTS, FUSIONS, GISTS, NO_GIST
 
 app = typer.Typer(
+    cls=Commands,
     help="Object detection that uses the whole scene. Start with `scenewise demo`.",
     add_completion=False,
     rich_markup_mode=None,

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,16 +17,16 @@ from scenewise.arrays import Floats, Pixels
 from scenewise.errors import InputError
 from scenewise.io.folders import list_files
 from scenewise.io.frame_store import load_frame
+from scenewise.io.pixels import as_rgb
 from scenewise.io.video import read_video_header, split_frame_name
 
 MAX_PIXELS = 300_000_000
-BACKGROUND = 255
-"""The grey level that shows through transparent pixels."""
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".jp2"),
     *(".pbm", ".pgm", ".ppm", ".pnm"),
     *(".heic", ".heif"),  # Pillow needs a plug-in for these; listed so that they are named rather than passed over
 )
+_OVER_THE_LIMIT = f"is over the limit of {MAX_PIXELS // 10**6} megapixels"
 
 # Pillow's limit is one value for the process, and warns about real photographs. Move it well above ours.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, 4 * MAX_PIXELS)
@@ -68,27 +69,24 @@ def load_image(source: str | os.PathLike[str] | Image.Image | NDArray[Any]) -> P
     A path such as `walk.mp4#12` is that frame of a video.
     """
     if isinstance(source, np.ndarray):
-        return _as_rgb(source)
+        return as_rgb(source)
     if isinstance(source, Image.Image):
         with _blaming(getattr(source, "filename", "") or "the image"):
-            return _as_rgb(_decode(source))
+            _check_header(source)
+            return as_rgb(_decode(source))
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"an image is a path, a PIL image or a NumPy array, not {type(source).__name__}")
     if frame := split_frame_name(os.fspath(source)):
         return load_frame(Path(frame[0]), frame[1])
     with _opened(source) as image:
-        has_low_bytes = bool(_low_byte_tiles(image))
+        if (deep := _sixteen_bits(image, Path(source))) is not None:
+            return as_rgb(deep)
         try:
-            values = _decode(image)
+            return as_rgb(_decode(image))
         except OSError:
             if image.format != "JPEG" or (whole := _without_end_marker(Path(source).read_bytes())) is None:
                 raise
-            values = whole
-        if has_low_bytes:
-            with Image.open(source) as again:
-                again.tile = _low_byte_tiles(again)
-                values = values.astype(np.uint16) << 8 | _decode(again)
-        return _as_rgb(values)
+            return as_rgb(whole)
 
 
 def read_header(path: str | os.PathLike[str]) -> Header:
@@ -103,6 +101,16 @@ def read_header(path: str | os.PathLike[str]) -> Header:
 def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
     """Return the upright width and height, from the header only."""
     return read_header(path)[:2]
+
+
+def plain_suffix(path: Path) -> str | None:
+    """Return .jpg or .png for a file that every program shows as `load_image` does, and None for any other."""
+    if split_frame_name(path):
+        return None
+    with _opened(path) as image:
+        is_bytes = image.mode in ("RGB", "L") and not _low_byte_tiles(image)
+        is_plain = is_bytes and not image.has_transparency_data and _orientation(image) == 1
+        return {"JPEG": ".jpg", "PNG": ".png"}.get(str(image.format)) if is_plain else None
 
 
 def is_image_name(name: str) -> bool:
@@ -123,16 +131,25 @@ def _blaming(name: object) -> Iterator[None]:
         raise InputError(f"{name}: not an image that can be read; save it as JPEG or PNG") from error
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
-    except (OSError, ValueError, SyntaxError, EOFError, struct.error, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:  # which tells the size only in its text
+        size = re.search(r"\d+ pixels", str(error))
+        raise InputError(f"{name}: {size[0] if size else 'its size'} {_OVER_THE_LIMIT}") from error
+    except (OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
         raise InputError(f"{name}: cannot read the image: {getattr(error, 'strerror', None) or error}") from error
 
 
 @contextmanager
 def _opened(path: str | os.PathLike[str]) -> Iterator[ImageFile.ImageFile]:
     with _blaming(path), Path(path).open("rb") as file, Image.open(file) as image:
-        if image.width * image.height > MAX_PIXELS:
-            raise InputError(f"{image.width} x {image.height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
+        _check_header(image)
         yield image
+
+
+def _check_header(image: Image.Image) -> None:
+    if image.format == "EPS":  # a program, which Pillow would hand to Ghostscript
+        raise UnidentifiedImageError
+    if image.width * image.height > MAX_PIXELS:
+        raise InputError(f"{image.width} x {image.height} {_OVER_THE_LIMIT}")
 
 
 def _orientation(image: Image.Image) -> int:
@@ -150,6 +167,8 @@ def _pending_turn(image: Image.Image) -> tuple[bool, bool, bool]:
 
 def _decode(image: Image.Image) -> NDArray[Any]:
     swap, mirror_x, mirror_y = _pending_turn(image)
+    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        image = _by_profile(image, profile)
     if not image.mode.startswith(("I", "F")):
         mode = "RGBA" if image.has_transparency_data else "RGB"
         image = image if image.mode == mode else image.convert(mode)
@@ -159,6 +178,36 @@ def _decode(image: Image.Image) -> NDArray[Any]:
             raise InputError("its values need more than 16 bits")
         values = values.clip(0).astype(np.uint16)
     return (values.swapaxes(0, 1) if swap else values)[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1]
+
+
+def _by_profile(image: Image.Image, profile: bytes) -> Image.Image:
+    """Inks are far from the pure colours that a plain conversion assumes."""
+    from PIL import ImageCms
+
+    try:
+        screen = ImageCms.createProfile("sRGB")
+        return ImageCms.profileToProfile(image, io.BytesIO(profile), screen, outputMode="RGB") or image
+    except ImageCms.PyCMSError:  # damaged metadata does not spoil the picture
+        return image
+
+
+def _sixteen_bits(image: ImageFile.ImageFile, path: Path) -> NDArray[Any] | None:
+    """Return the stored values of a 16-bit file that Pillow would rescale or cut to bytes, and None for any other."""
+    codec, _, offset, arguments = image.tile[0] if image.tile else (None,) * 4
+    if codec == "ppm" and isinstance(arguments, tuple) and arguments[-1] > 255:
+        shape = image.height, image.width, len(image.getbands())
+        values = np.fromfile(path, ">u2", shape[0] * shape[1] * shape[2], offset=offset or 0)
+        if values.size < np.prod(shape):
+            raise OSError("image file is truncated")
+        return values.reshape(shape)
+    if arguments == "LA;16B":  # whose four bytes can be had as if they were RGBA
+        image.tile = [image.tile[0]._replace(args="RGBA")]
+        return np.ascontiguousarray(_decode(image)).view(">u2")[..., [0, 0, 0, 1]]
+    if not (tiles := _low_byte_tiles(image)):
+        return None
+    with Image.open(path) as again:
+        again.tile = tiles
+        return _decode(image).astype(np.uint16) << 8 | _decode(again)
 
 
 def _without_end_marker(jpeg: bytes) -> NDArray[Any] | None:
@@ -172,24 +221,7 @@ def _low_byte_tiles(image: ImageFile.ImageFile) -> list[Any]:
     tiles = []
     for tile in image.tile:
         layout, *rest = tile.args if isinstance(tile.args, tuple) and tile.args else (tile.args,)
-        if str(layout)[:-1] in ("RGB;16", "RGBA;16"):
+        if str(layout)[:-1] in ("RGB;16", "RGBA;16", "RGBX;16"):
             opposite = str(layout)[:-1] + ("L" if str(layout).endswith("B") else "B")
             tiles.append(tile._replace(args=(opposite, *rest)))
     return tiles
-
-
-def _as_rgb(values: NDArray[Any]) -> Pixels:
-    planes = values[..., None] if values.ndim == 2 else values
-    if planes.ndim != 3 or planes.shape[2] not in (1, 3, 4) or planes.size == 0:
-        raise InputError(f"an image has shape (height, width) or (height, width, 1, 3 or 4), not {values.shape}")
-    if values.dtype.name not in ("uint8", "uint16", "int16"):
-        raise InputError(f"{values.dtype.name} pixels have no fixed range; convert them to uint8 (0 to 255) or uint16")
-    colour = planes[..., :3]
-    if values.itemsize == 2:
-        brightest = int(colour.max())
-        bits = next(bits for bits in (10, 12, 14, 16) if brightest < 2**bits)
-        colour = (colour.clip(0) >> (bits - 8)).astype(np.uint8)
-    if planes.shape[2] == 4:
-        opacity = planes[..., 3:].clip(0) / np.float32(np.iinfo(values.dtype).max)
-        colour = np.rint(colour * opacity + BACKGROUND * (1 - opacity)).astype(np.uint8)
-    return np.ascontiguousarray(np.stack([colour[..., 0]] * 3, axis=2) if colour.shape[2] == 1 else colour)

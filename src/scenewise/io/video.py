@@ -13,6 +13,8 @@ import numpy as np
 
 from scenewise.arrays import Pixels
 from scenewise.errors import InputError
+from scenewise.io.depth import bits_for, chosen_bits
+from scenewise.io.pixels import as_rgb
 
 if TYPE_CHECKING:
     import av
@@ -22,7 +24,9 @@ VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv", ".mxf", ".dav"),
     *(".mpg", ".mpeg", ".ts", ".mts", ".m2ts", ".h264", ".h265", ".hevc", ".mjpeg", ".mjpg", ".y4m"),
 )
-_DEEP = re.compile(r"(gray16|gbrp16|rgb48|bgr48)[lb]e")  # sensors' values, which seldom fill their 16 bits
+_DEEP = re.compile(
+    r"(gray16|ya16|gbra?p16|rgb48|bgr48|rgba64|bgra64)[lb]e"
+)  # sensors' values, which seldom fill their 16 bits
 _USUAL_RATE = 25
 
 
@@ -134,18 +138,12 @@ def video_comment(path: Path) -> str:
         return container.metadata.get("comment", "")
 
 
-def upright(frame: "av.VideoFrame", aspect: float = 1.0, bits: int = 16) -> Pixels:
+def upright(frame: "av.VideoFrame", aspect: float = 1.0, bits: int | None = None) -> Pixels:
     """Return a decoded frame as a player shows it: turned, mirrored, and widened by its stream's `pixel_aspect`.
 
-    `bits` is how many of a 16-bit frame's are in use.
+    `bits` is how many of a 16-bit frame's are in use. Without it, the frame is scaled as an image is.
     """
-    width = max(1, round(frame.width * aspect))
-    if _DEEP.fullmatch(frame.format.name):
-        values = frame.to_ndarray(format="gray16le" if "gray" in frame.format.name else "rgb48le", width=width)
-        colour = np.broadcast_to(np.atleast_3d(values), (frame.height, width, 3))
-        pixels = (colour >> (bits - 8)).clip(max=255).astype(np.uint8)
-    else:
-        pixels = frame.to_ndarray(format="rgb24", width=width).astype(np.uint8, copy=False)
+    pixels = as_rgb(frame.to_ndarray(format=_layout(frame), width=max(1, round(frame.width * aspect))), bits)
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
         # A stored point (x, y) is shown at (a x + c y, b x + d y).
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
@@ -158,6 +156,14 @@ def upright(frame: "av.VideoFrame", aspect: float = 1.0, bits: int = 16) -> Pixe
 def pixel_aspect(stream: "av.VideoStream") -> float:
     """Return a pixel's width over its height."""
     return float(stream.sample_aspect_ratio or 1)
+
+
+def _layout(frame: "av.VideoFrame") -> str:
+    """Return the pixel format that keeps a frame's opacity, and a sensor's values."""
+    has_alpha = any(component.is_alpha for component in frame.format.components)
+    if _DEEP.fullmatch(frame.format.name):
+        return "gray16le" if "gray" in frame.format.name else "rgba64le" if has_alpha else "rgb48le"
+    return "rgba" if has_alpha else "rgb24"
 
 
 def _run(path: Path, numbers: list[int]) -> Iterator[VideoFrame | InputError]:
@@ -225,15 +231,15 @@ def _timed(
         yield round(seconds, 6), frame
 
 
-def _bits(path: Path, stream: "av.VideoStream") -> int:
+def _bits(path: Path, stream: "av.VideoStream") -> int | None:
     """The rule for 16-bit images, but decided once for all frames, so that their brightness does not jump."""
-    if not (stream.format and _DEEP.fullmatch(stream.format.name)):
-        return 16
+    if chosen_bits() or not (stream.format and _DEEP.fullmatch(stream.format.name)):
+        return chosen_bits()
     brightest = 0
     with suppress(InputError), _opened(path) as opened:  # the reading proper reports any damage
         for frame in _decoded(path, *opened):
-            brightest = max(brightest, int(frame.to_ndarray().max()))
-    return next(bits for bits in (10, 12, 14, 16) if brightest < 2**bits)
+            brightest = max(brightest, int(np.atleast_3d(frame.to_ndarray(format=_layout(frame)))[..., :3].max()))
+    return bits_for(brightest)
 
 
 @lru_cache(maxsize=256)
