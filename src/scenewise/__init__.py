@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from scenewise.dataset import Dataset, Labels, Sample
     from scenewise.detections import Detections, Moment
     from scenewise.errors import InputError
+    from scenewise.exporting.pipeline import export
     from scenewise.gists import gist, synthesize
     from scenewise.io.datasets import read_dataset
     from scenewise.io.depth import set_bits
@@ -31,6 +32,7 @@ __all__ = [
     "PlaceModel",
     "Sample",
     "evaluate",
+    "export",
     "gist",
     "load",
     "load_image",
@@ -52,6 +54,7 @@ _HOMES = {
     "PlaceModel": "place_model",
     "Sample": "dataset",
     "evaluate": "scoring",
+    "export": "exporting.pipeline",
     "gist": "gists",
     "load": "model",
     "load_image": "io.images",

@@ -272,6 +272,17 @@ def gist(
     return run(found, output, kind, settings or [], backbone, synthesize)
 
 
+@app.command()
+def export(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model with the deep detector.")],
+    output: Annotated[str, Option("-o", "--output", metavar="FILE.onnx", help="The ONNX file to write.")],
+) -> int:
+    """Write a model as one ONNX file, from pixels to final boxes."""
+    from scenewise.cli.export import run
+
+    return run(model, output)
+
+
 places_commands.register(app)
 live_command.register(app)
 
