@@ -216,9 +216,8 @@ def test_csv_as_people_save_it(make, text):
         ("a.json", coco(bbox=[1, 2, 3]), "annotation 1 has the bbox"),
         ("a.json", coco(category_id=9), "annotation 1 has the category_id 9"),
         ("a.json", '{"images": [],\n"annotations": [', r"a\.json, line 2"),
-        ("a.json", {"imagePath": "a.jpg", "shapes": []}, "not a format scenewise reads"),
-        ("a.xml", "<annotations><image/></annotations>", "not a format scenewise reads"),
-        ("a.csv", "ImageID,LabelName,XMin,XMax,YMin,YMax\na,cat,0,1,0,1", "not a format scenewise reads"),
+        ("a.xml", "<html/>", "not a format scenewise reads"),
+        ("a.csv", "date,price\n1,2", "not a format scenewise reads"),
     ],
 )
 def test_faults_are_one_line_that_names_the_place(make, name, content, message):

@@ -1,9 +1,12 @@
+import json
+
 import numpy as np
 import pytest
 from pycocotools.coco import COCO
 
 from scenewise.io.datasets import read_dataset
 from scenewise.io.predictions import read_predictions
+from scenewise.metrics.evaluation import evaluate
 
 
 def in_order(dataset, sample):
@@ -40,18 +43,34 @@ def test_coco_equals_pycocotools(shared_data):
         assert [dataset.classes[i] for i in labels.class_ids] == [oracle.cats[r["category_id"]]["name"] for r in rows]
 
 
-@pytest.mark.parametrize("layout", ["coco_format_v2", "pascalvoc_format", "imagenet_format", "yolo_format"])
-@pytest.mark.parametrize("named", [False, True])
-def test_every_layout_of_one_set_gives_the_same_boxes(shared_data, layout, named):
+@pytest.mark.parametrize(
+    ("layout", "reading"),
+    [
+        *((f"coco_format_v{version}", "coco_v1") for version in (1, 2)),
+        *((f"{name}_format", "coco_v1") for name in ("cvat", "labelme", "openimages", "yolo")),
+        ("imagenet_format", "voc_min_minus_1"),
+        ("pascalvoc_format", "voc_min_minus_1_difficult_as_crowd"),
+    ],
+)
+def test_every_layout_of_one_set_gives_the_same_boxes_and_ap(shared_data, layout, reading):
     root = shared_data / "formats/voc100"
-    reference = read_dataset(root / "gts/coco_format_v1")
+    reference = read_dataset(root / "gts/coco_format_v1", images=root / "images")
     expected = {sample.name: in_order(reference, sample) for sample in reference.samples}
-    dataset = read_dataset(root / "gts" / layout, images=root / "images" if named else None)
-    assert len(dataset) == 100
+    dataset = read_dataset(root / "gts" / layout)
+    assert (len(dataset), sum(len(sample.labels) for sample in dataset.samples)) == (100, 273)
+    shift = np.array([1, 1, 0, 0]) * reading.startswith("voc")
     for sample in dataset.samples:
         for (name, box), (true_name, true_box) in zip(in_order(dataset, sample), expected[sample.name], strict=True):
-            assert name == true_name
-            np.testing.assert_allclose(box, true_box, atol=1)
+            assert (name, (box + shift).tolist()) == (true_name, true_box)
+    found = read_predictions(root / "dets/coco_format/coco_dets.json", dataset).detections
+    recorded = json.loads((root / "derived/reference_metrics.json").read_text(encoding="utf-8"))["metrics"][reading]
+    assert evaluate(dataset, found).ap == pytest.approx(recorded["AP"], abs=1e-6)
+
+
+def test_dlibs_faces(shared_data):
+    parts = [read_dataset(shared_data / "formats/imglab", split) for split in ("train", "test")]
+    assert [part.box_counts().tolist() for part in parts] == [[18], [25]]
+    assert all(sample.path for part in parts for sample in part.samples)
 
 
 def test_predictions_join(shared_data):

@@ -1,5 +1,7 @@
 """COCO annotations: one JSON file for each split."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,8 +18,8 @@ from scenewise.io.finder import ImageFinder
 from scenewise.io.folders import natural_key
 from scenewise.io.names import class_name, clean_name
 from scenewise.io.records import Record, Splits, assemble, locate
-from scenewise.io.splits import split_named, split_per_file
-from scenewise.io.text import at, flag, number, read_bytes, read_json
+from scenewise.io.splits import split_named, split_per_file, with_empty
+from scenewise.io.text import LARGEST, at, flag, number, read_bytes, read_json
 
 Key = int | str
 Entries = list[dict[str, Any]]
@@ -30,7 +32,7 @@ def find_splits(path: Path, files: Sequence[Path]) -> Splits:
         return {"": partial(_read, path)} if found else {}
     # The official download also has captions and key points, and predictions are often saved beside labels.
     found = [file for file in found if file.name.startswith("instances_")] or found
-    found = [file for file in found if _holds_labels(read_bytes(file))]
+    found = with_empty(path, [file for file in found if _holds_labels(read_bytes(file))], found)
     return {name: partial(_read, file) for name, file in split_per_file(path, found).items()}
 
 
@@ -54,7 +56,7 @@ def as_key(value: object) -> Key:
     if type(value) is int:
         return value
     text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-    return int(text) if text.isdecimal() and str(int(text)) == text else text
+    return int(text) if text.isdecimal() and len(text) < 100 and str(int(text)) == text else text
 
 
 def by_id(value: object, what: str) -> dict[Key, dict[str, Any]]:
@@ -114,11 +116,15 @@ def _finite(values: object, shape: tuple[int, ...]) -> Floats | None:
         return None
     if shape[:1] == (0,):
         return array.reshape(shape)
-    return array if array.shape == shape and np.isfinite(array).all() else None
+    return array if array.shape == shape and (abs(array) <= LARGEST).all() else None
 
 
 def _holds_labels(content: bytes) -> bool:
-    return b'"images"' in content and b'"annotations"' in content and b'"score"' not in content
+    """A file that is cut short counts too, so that it is reported."""
+    content = content.replace(b"\0", b"")  # so does one in UTF-16
+    keys = [key in content for key in (b'"images"', b'"annotations"')]
+    cut = any(keys) and content.count(b"{") > content.count(b"}")
+    return (all(keys) or cut) and not re.search(rb'"(score|conf)"\s*:', content)
 
 
 def _read(path: Path, finder: ImageFinder) -> Dataset:
@@ -137,15 +143,24 @@ def _read(path: Path, finder: ImageFinder) -> Dataset:
             crowd=[flag(row.get("iscrowd"), "iscrowd") for row in rows],
             area=np.where(area > 0, area, areas(xyxy)),
         )
-        names = column(list(images.values()), "file_name", "image")
+        names = column([{"file_name": _file_name(image)} for image in images.values()], "file_name", "image")
         owned = rows_of_each(positions(rows, "image_id", list(images)), len(images))
         records = [
-            Record(path, clean_name(name), labels[own], stated_size(image), id=key)
+            Record(path, clean_name(name), labels[own], stated_size(image), id=key, partial=_is_partial(image))
             for (key, image), name, own in zip(images.items(), names, owned, strict=True)
         ]
     dataset = assemble(list(categories.values()), locate(records, finder, split_named(path.stem, path.parent.name)))
     scored = [f"{path} has scores, so it may be predictions rather than labels"] if rows and "score" in rows[0] else []
     return replace(dataset, category_ids=tuple(categories), notes=(*scored, *dataset.notes))
+
+
+def _file_name(image: dict[str, Any]) -> object:
+    """LVIS has only an address, which ends in COCO's folder and file."""
+    return image.get("file_name") or "/".join(str(image.get("coco_url") or "").split("/")[-2:]) or None
+
+
+def _is_partial(image: dict[str, Any]) -> bool:
+    return flag(image.get("partial"), "an image's 'partial'") or bool(image.get("not_exhaustive_category_ids"))
 
 
 def _categories(value: object, rows: Entries) -> dict[Key, str]:
@@ -158,6 +173,6 @@ def _categories(value: object, rows: Entries) -> dict[Key, str]:
         del names[0]
     if blank := [key for key, name in names.items() if not name]:
         raise InputError(f"category {blank[0]!r} has an empty name")
-    if repeated := [name for name in names.values() if list(names.values()).count(name) > 1]:
+    if repeated := [name for name, count in Counter(names.values()).items() if count > 1]:
         raise InputError(f"two categories are named {repeated[0]!r}")
     return dict(sorted(names.items(), key=lambda item: natural_key(str(item[0]))))

@@ -1,37 +1,50 @@
-"""TensorFlow-style CSV: one file for each split, with a row for each box."""
+"""CSV with one file for each split and a row for each box: TensorFlow's custom, Open Images and their lookalikes."""
 
 import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
-from scenewise.dataset import Dataset, Labels
 from scenewise.errors import InputError
-from scenewise.io.finder import ImageFinder
-from scenewise.io.folders import natural_key
+from scenewise.io.folders import list_files
 from scenewise.io.images import is_image_name
 from scenewise.io.names import class_name, clean_name
-from scenewise.io.records import Record, Splits, assemble, locate
-from scenewise.io.splits import split_named, split_per_file
-from scenewise.io.text import at, number, read_bytes, read_text
+from scenewise.io.records import SCORED, Record, Splits, read_per_split
+from scenewise.io.shapes import Shape, record_of
+from scenewise.io.splits import split_per_file, with_empty
+from scenewise.io.text import at, flag, number, read_start, read_text
 
-# The customary columns in their customary order, each with its other names.
+# Each column with its other names.
 _COLUMNS = {
-    "filename": ("file", "image", "imagename", "imagepath", "filepath", "path"),
+    "filename": ("file", "image", "imagename", "imagepath", "filepath", "path", "imageid"),
     "width": ("imagewidth",),
     "height": ("imageheight",),
     "class": ("label", "classname", "labelname", "category"),
-    "xmin": ("x1",),
-    "ymin": ("y1",),
+    "xmin": ("x1", "bboxx"),
+    "ymin": ("y1", "bboxy"),
     "xmax": ("x2",),
     "ymax": ("y2",),
+    "bboxwidth": ("boxwidth",),
+    "bboxheight": ("boxheight",),
+    "isgroupof": ("iscrowd",),
+    "difficult": (),
+    "score": (),
 }
+_OPEN_IMAGES = {"imageid": (), "labelname": ()}
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_CORNER_AND_SIZE = ("xmin", "ymin", "bboxwidth", "bboxheight")
+# With no header, only the places of the image and the class among the numbers tell these apart.
+_HEADERLESS = (
+    ("filename", "width", "height", "class", *_CORNERS),  # TensorFlow
+    ("filename", *_CORNERS, "class"),  # keras-retinanet
+    ("class", *_CORNER_AND_SIZE, "filename", "width", "height"),  # make-sense
+)
 _GROUPED = re.compile(r"[1-9]\.\d{3}")
 _Lines = list[tuple[int, list[str]]]
 _Known = Mapping[str, Sequence[str]]
@@ -51,34 +64,15 @@ class _Row(NamedTuple):
     image: str
     size: tuple[int, int]
     label: str
-    edges: list[float]
+    shape: Shape | None
 
 
 def find_splits(path: Path, files: Sequence[Path]) -> Splits:
     """Return a reader for the table that was named, or for each table of boxes in the folder."""
     found = [file for file in files if file.suffix.lower() in (".csv", ".tsv")]
-    if path.is_file():
-        return {"": partial(_read, path, found)} if found else {}
-    found = [file for file in found if re.search(rb"(?i)\b(x.?min|x1)\b", read_bytes(file, 4000))]
-    return {name: partial(_read, file, found) for name, file in split_per_file(path, found).items()}
-
-
-def _read(path: Path, everything: Sequence[Path], finder: ImageFinder) -> Dataset:
-    rows = _rows(path)
-    names = {row.label for row in rows}
-    for other in set(everything) - {path}:  # so that every split has the same classes
-        with suppress(InputError):
-            names.update(row.label for row in _rows(other))
-    classes = sorted(names - {""}, key=natural_key)
-    by_image = defaultdict(list)
-    for row in rows:
-        by_image[row.image].append(row)
-    records = []
-    for image, own in by_image.items():
-        boxes = [row for row in own if row.label]
-        labels = Labels([row.edges for row in boxes], [classes.index(row.label) for row in boxes])
-        records.append(Record(path, image, labels, own[0].size))
-    return assemble(classes, locate(records, finder, split_named(path.stem, path.parent.name)))
+    if not path.is_file():
+        found = with_empty(path, [file for file in found if _holds_labels(read_start(file))], found)
+    return {name: partial(read_per_split, _records, file, found) for name, file in split_per_file(path, found).items()}
 
 
 def read_table(path: Path, known: _Known) -> Table:
@@ -111,20 +105,42 @@ def named_cells(
             yield line, {name: "".join(cells[index : index + 1]) for name, index in columns.items()}
 
 
-def _rows(path: Path) -> list[_Row]:
+def _holds_labels(start: str) -> bool:
+    if header := re.search(r"(?im)^.*\b(x.?min|x1|bbox.?x)\b.*", start):
+        return not re.search(r"(?i)\bscore\b", header[0])  # predictions are often saved beside labels
+    return any(_layout(_split(start, separator)) for separator in ",;\t")
+
+
+def _records(path: Path) -> list[Record]:
     table = read_table(path, _COLUMNS)
     with at(path):
         header, lines = _header(table.lines, table.start)
-    rows = []
-    for line, named in named_cells(path, header, lines, find_columns(header, _COLUMNS)):
+    columns, fractions = find_columns(header, _COLUMNS), len(find_columns(header, _OPEN_IMAGES)) == 2
+    meanings = _descriptions(path.parent) if fractions else {}
+    by_image = defaultdict(list)
+    for line, cells in named_cells(path, header, lines, columns):
         with at(f"{path}, line {line}"):
-            # Where spreadsheets separate with semicolons, they also group thousands with points.
-            if table.separator == ";" and (grouped := list(filter(_GROUPED.fullmatch, named.values()))):
-                raise InputError(f"{grouped[0]!r} can be read in two ways; use a decimal comma and no grouping")
-            rows.append(_row(named))
-    if 0 < max((edge for row in rows for edge in row.edges), default=0) <= 1:
-        raise InputError(f"{path}: every corner is at most 1; they must be pixels, not fractions")
-    return rows
+            cells["class"] = meanings.get(cells["class"], cells["class"])
+            row = _row(cells, table.separator, fractions)
+        by_image[row.image].append(row)
+    corners = (edge for rows in by_image.values() for row in rows if row.shape for edge in row.shape.edges)
+    if not fractions and 0 < max(corners, default=0) <= 1:
+        raise InputError(
+            f"{path}: every corner is at most 1; they must be pixels, not fractions, unless the file and the class "
+            "are headed ImageID and LabelName, as in Open Images"
+        )
+    records, remarks = [], [SCORED] if "score" in columns else []
+    for image, rows in by_image.items():
+        record = record_of(path, image, rows[0].size, [row.shape for row in rows if row.shape], remarks=remarks)
+        tags = tuple(row.label for row in rows if row.label and not row.shape)
+        records.append(replace(record, fractions=fractions, tags=tags))
+    return records
+
+
+def _descriptions(folder: Path) -> dict[str, str]:
+    """Open Images labels boxes with codes such as `/m/01yrx`, and names those in another file."""
+    files = [file for file in list_files(folder, deep=False) if file.match("*class-descriptions*.csv")]
+    return {cells[0]: cells[1] for file in files for _, cells in read_table(file, {}).lines if len(cells) > 1}
 
 
 def _split(text: str, separator: str) -> _Lines:
@@ -140,29 +156,70 @@ def _recognised(lines: _Lines, known: _Known) -> tuple[int, int]:
     return max(((len(find_columns(cells, known)), len(cells)) for _, cells in lines[:20]), default=(0, 0))
 
 
+def _layout(lines: _Lines) -> list[str]:
+    """Return the columns of a file with no header, or nothing if its first rows do not tell them."""
+    for _, cells in lines[:100]:
+        for layout in (layout for layout in _HEADERLESS if len(layout) <= len(cells) and not any(cells[len(layout) :])):
+            named = dict(zip(layout, cells, strict=False))
+            image, label = named.pop("filename"), named.pop("class")
+            numeric = all(re.fullmatch(r"[-\d.,]+", cell) for cell in named.values())
+            if numeric and is_image_name(image) and (layout[0] == "class" or re.search(r"[^-+\d.,eE]|^[eE]", label)):
+                return list(layout)
+    return []
+
+
 def _header(lines: _Lines, start: int) -> tuple[list[str], _Lines]:
     """Return the header, which can stand under a title or be absent, and the lines after it."""
     header = lines[start][1]
-    # With no header, only the class's place among the numbers tells this layout from its lookalikes.
-    if len(header) == len(_COLUMNS) and is_image_name(header[0]) and re.search(r"[^\d.,]", header[3]):
-        return list(_COLUMNS), [(line, cells) for line, cells in lines if len(cells) > 1]
-    if missing := [name for name in ("filename", "class", *_CORNERS) if name not in find_columns(header, _COLUMNS)]:
+    columns = find_columns(header, _COLUMNS)
+    if not (missing := [name for name in ("filename", "class", *_box_columns(columns)) if name not in columns]):
+        return header, lines[start + 1 :]
+    if len(columns) < 3 and any(map(is_image_name, header)):
+        if layout := _layout(lines):
+            return layout, list(dropwhile(lambda line: not any(map(is_image_name, line[1])), lines))
         raise InputError(
-            f"not a format scenewise reads: no column {', '.join(missing)}; the columns are {', '.join(header):.300}"
+            "it has no header, and its columns can be read in several ways; add a first row that names them, "
+            "such as filename,xmin,ymin,xmax,ymax,class"
         )
-    return header, lines[start + 1 :]
+    advice = "; name a box's own size box_width and box_height" if "xmax" in missing else ""
+    raise InputError(
+        f"not a format scenewise reads: no column {', '.join(missing)}; the columns are "
+        f"{' '.join(', '.join(header).split()):.300}{advice}"
+    )
 
 
-def _row(cells: dict[str, str]) -> _Row:
+def _box_columns(columns: Container[str]) -> tuple[str, ...]:
+    return _CORNER_AND_SIZE if "xmax" not in columns and "bboxwidth" in columns else _CORNERS
+
+
+def _row(cells: dict[str, str], separator: str, fractions: bool) -> _Row:
     if not cells["filename"]:
         raise InputError("filename is missing")
-    width, height = (round(number(cells.get(side) or "0", side)) for side in ("width", "height"))
-    edges = []
-    # A row with only an image's name is an image with no objects.
-    if any(cells[name] for name in ("class", *_CORNERS)) or not is_image_name(cells["filename"]):
-        edges = [number(cells[name], name) for name in _CORNERS]
-        if not cells["class"]:
-            raise InputError("class is missing")
-        if edges[2] < edges[0] or edges[3] < edges[1]:
-            raise InputError("xmax or ymax is less than xmin or ymin; they are the far corner, not a width and height")
-    return _Row(clean_name(cells["filename"]), (width, height), class_name(cells["class"]), edges)
+
+    def value(name: str, default: str = "") -> float:
+        text = cells.get(name) or default
+        # Where spreadsheets separate with semicolons, they also group thousands with points.
+        if separator == ";" and not fractions and _GROUPED.fullmatch(text):
+            raise InputError(f"{text!r} can be read in two ways; use a decimal comma and no grouping")
+        return number(text.replace(",", ".") if fractions else text, name)
+
+    image, label, names = clean_name(cells["filename"]), class_name(cells["class"]), _box_columns(cells)
+    size = round(value("width", "0")), round(value("height", "0"))
+    # A row with no corners is a tag, or with no class either, an image with no objects.
+    if not any(cells[name] for name in names) and (is_image_name(image) or (fractions and label)):
+        return _Row(image, size, label, None)
+    x0, y0, x1, y1 = map(value, names)
+    if names == _CORNER_AND_SIZE:
+        x1, y1 = x0 + x1, y0 + y1
+    if not label:
+        raise InputError("class is missing")
+    if x1 < x0 or y1 < y0:
+        raise InputError(
+            "xmax or ymax is less than xmin or ymin; they are the far corner, not a width and height"
+            if names == _CORNERS
+            else "the box's width or height is negative"
+        )
+    if fractions and max(x1, y1) >= 2:
+        raise InputError(f"a corner is {max(x1, y1):g}, but Open Images has fractions; for pixels, rename ImageID")
+    crowd = cells.get("isgroupof") != "-1" and flag(cells.get("isgroupof"), "the crowd flag")  # -1 is for unknown
+    return _Row(image, size, label, Shape(label, [x0, y0, x1, y1], flag(cells.get("difficult"), "difficult"), crowd))

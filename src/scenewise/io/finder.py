@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from scenewise.io.folders import absolute
+from scenewise.io.folders import absolute, is_litter
 from scenewise.io.images import is_image_name, list_images
 from scenewise.io.names import NameIndex, image_stem
 from scenewise.io.splits import split_named
@@ -43,7 +43,8 @@ class ImageFinder:
         if allowed and os.path.isfile(written):  # noqa: PTH113, which unlike Path.is_file never raises
             return [written]
         if allowed and self._listing(written.parent)[1]:
-            folder, name = written.parent, written.name
+            matches = self._index(written.parent).matches(written.name)
+            return [written.parent / match for match in [match for match in matches if "/" not in match] or matches]
         return [folder / match for match in self._index(folder).matches(name)]
 
     def _holds(self, folder: Path, name: str) -> bool:
@@ -77,9 +78,11 @@ class ImageFinder:
 
 def _listing(folder: Path) -> tuple[list[Path], set[str]]:
     """Return a folder's subfolders and the stems of its own images; nothing if it cannot be listed."""
+    if not os.path.isdir(folder):  # noqa: PTH112, which takes names that no file can have
+        return [], set()
     _, folders, files = next(os.walk(folder), ("", [], []))
-    stems = {image_stem(name).casefold() for name in files if is_image_name(name)}
-    return [folder / name for name in sorted(folders)], stems
+    stems = {image_stem(name).casefold() for name in files if is_image_name(name) and not is_litter(name)}
+    return [folder / name for name in sorted(folders) if not is_litter(name)], stems
 
 
 def _index(folder: Path) -> NameIndex:

@@ -7,13 +7,24 @@ from pathlib import Path
 
 from scenewise.errors import InputError
 
-_LITTER = frozenset({"__macosx", "$recycle.bin", "system volume information", "@eadir", "lost+found"})
+_LITTER = frozenset(
+    (
+        *("__macosx", "icon\r", "@eadir", "lost+found"),
+        *("$recycle.bin", "system volume information", "thumbs.db", "ehthumbs.db", "desktop.ini"),
+    )
+)
+_HIDDEN = (".", "~$")  # the second marks a file that Office has open
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
     """Return a sort key that disregards case and puts `2.jpg` before `10.jpg`."""
-    pieces = re.split(r"(\d+)", name.casefold())
+    pieces = re.split(r"(\d{1,255})", name.casefold())
     return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)], name
+
+
+def is_litter(name: str) -> bool:
+    """Return whether a file or folder is hidden, or was left by an operating system."""
+    return name.startswith(_HIDDEN) or name.casefold() in _LITTER
 
 
 def list_files(folder: Path, deep: bool = True) -> list[Path]:
@@ -28,7 +39,7 @@ def _walk(folder: Path, above: frozenset[Path], deep: bool) -> Iterator[Path]:
     if (real := folder.resolve()) in above:  # a link back to a parent
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: natural_key(entry.name)):
-        if entry.name.startswith(".") or entry.name.casefold() in _LITTER:
+        if is_litter(entry.name):
             continue
         if not entry.is_dir():
             yield folder / entry.name

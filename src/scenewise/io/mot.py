@@ -70,11 +70,11 @@ def _read(root: Path, files: Sequence[Path], finder: ImageFinder) -> Dataset:
         footage = _footage(file, info, finder.images, folder if len(files) > 1 else None)
         labels, kept = _labels(file, rows, lists[file], classes, "MOT20" in info.get("name", home.name))
         stated = _whole(info, "imwidth"), _whole(info, "imheight")
-        length = max([rows.frames.max(initial=0), _whole(info, "seqlength"), *footage.paths])
-        for number, own in enumerate(rows_of_each(rows.frames - 1, length), 1):
+        length = max([rows.frames.max(initial=0), _whole(info, "seqlength")])
+        numbers = np.union1d(rows.frames, list(footage.paths)) if footage.paths else np.arange(length) + 1
+        owned = rows_of_each(np.searchsorted(numbers, rows.frames), len(numbers))
+        for number, own in zip(numbers.tolist(), owned, strict=True):
             path, size = footage.paths.get(number), stated
-            if path is None and footage.paths and not len(own):
-                continue
             name, clip = _names(folder, home, footage, number)
             try:
                 size = image_size(path) if path else stated
@@ -180,4 +180,4 @@ def _info(home: Path) -> dict[str, str]:
 
 
 def _whole(info: dict[str, str], key: str) -> int:
-    return min(int(info[key]), MOST_FRAMES) if info.get(key, "").isdecimal() else 0
+    return min(int(info[key]), MOST_FRAMES) if re.fullmatch(r"\d{1,100}", info.get(key, "")) else 0

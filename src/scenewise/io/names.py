@@ -8,10 +8,12 @@ from itertools import islice
 from scenewise.io.images import is_image_name
 from scenewise.io.video import is_video_name
 
+DEEPEST = 64  # of a path's last parts that are compared, since the work grows with their square
+
 
 def clean_name(name: object) -> str:
     """Return a path from a label file trimmed, with forward slashes."""
-    return str(name).strip().replace("\\", "/").removeprefix("./")
+    return str(name).replace("\0", "").strip().replace("\\", "/").removeprefix("./")
 
 
 def class_name(name: object) -> str:
@@ -66,6 +68,6 @@ class NameIndex:
 
 
 def _endings(name: str) -> list[tuple[str, ...]]:
-    *folders, base = unicodedata.normalize("NFKC", name).replace("\0", "").casefold().split("/")
+    *folders, base = unicodedata.normalize("NFKC", name).replace("\0", "").casefold().split("/")[-DEEPEST:]
     lasts = dict.fromkeys([base, image_stem(base)])
     return [(*folders[start:], last) for start in range(len(folders) + 1) for last in lasts]

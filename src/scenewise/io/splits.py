@@ -4,8 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from scenewise.errors import InputError
+from scenewise.io.text import read_start
+
+_Item = TypeVar("_Item")
 
 WHOLE = ""
 """The name of the one part of a set that has no splits."""
@@ -25,6 +29,8 @@ def split_named(*names: str) -> str:
 
 def split_per_file(root: Path, files: Sequence[Path]) -> dict[str, Path]:
     """Name the splits of a format that has one label file for each. Files of the same split go by their own names."""
+    if root in files:
+        return {WHOLE: root}
     names = [file.relative_to(root).with_suffix("") for file in files]
     words = [split_named(*reversed(name.parts)) for name in names]
     if len(files) == 1:
@@ -36,11 +42,26 @@ def split_per_file(root: Path, files: Sequence[Path]) -> dict[str, Path]:
     }
 
 
+def with_empty(root: Path, found: Sequence[Path], files: Iterable[Path]) -> list[Path]:
+    """Add to the label files `found` the empty files of other splits, lest the set seem to lack those splits."""
+
+    def split_of(file: Path) -> str:
+        return split_named(*reversed(file.relative_to(root).parts))
+
+    taken = {WHOLE, *map(split_of, found)}
+    return [*found, *(file for file in files if found and split_of(file) not in taken and not read_start(file).strip())]
+
+
 def split_per_folder(root: Path, files: Iterable[Path]) -> dict[str, list[Path]]:
     """Group label files of one image each by the split that their folders name."""
+    return grouped((split_named(*file.parts[len(root.parts) : -1]), file) for file in files)
+
+
+def grouped(items: Iterable[tuple[str, _Item]]) -> dict[str, list[_Item]]:
+    """Group items by their splits. Beside those of a split, the items of none are `other`."""
     groups = defaultdict(list)
-    for file in files:
-        groups[split_named(*file.parts[len(root.parts) : -1])].append(file)
+    for split, item in items:
+        groups[split].append(item)
     if WHOLE in groups and len(groups) > 1:
         groups["other"] = groups.pop(WHOLE)
     return dict(groups)

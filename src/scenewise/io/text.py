@@ -2,30 +2,45 @@
 
 import json
 import math
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from scenewise.errors import InputError
 
+MAX_BYTES = 4 * 10**9
+MAX_DEPTH = 100
+TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
 
-def read_bytes(path: Path, limit: int = -1) -> bytes:
-    """Return a file's bytes, or only its first `limit`."""
+LARGEST = 1e30  # so that products of coordinates stay finite
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+
+
+def read_bytes(path: Path, limit: int = -1, most: int = MAX_BYTES) -> bytes:
+    """Return a file's first `limit` bytes, or else all of them if there are at `most` so many."""
     try:
         with path.open("rb") as file:
+            if limit < 0 and (size := os.fstat(file.fileno()).st_size) > most:
+                raise InputError(f"{path}: its {size:,} bytes are over the limit of {most // 10**6:,} MB")
             return file.read(limit)
     except OSError as error:
         raise InputError(f"{path}: cannot read: {error.strerror}") from error
 
 
-def read_text(path: Path) -> str:
+def read_start(path: Path, limit: int = 4000) -> str:
+    """Return the ASCII in a file's first bytes: enough to know its format even if it is saved in a wrong encoding."""
+    return read_bytes(path, limit).decode("ascii", "ignore").replace("\0", "")
+
+
+def read_text(path: Path, most: int = MAX_BYTES) -> str:
     """Return a UTF-8 file's text."""
-    try:
-        return read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    return _decoded(path, read_bytes(path, most=most))
 
 
 def read_lines(path: Path) -> list[str]:
@@ -35,10 +50,19 @@ def read_lines(path: Path) -> list[str]:
 
 def read_json(path: Path) -> Any:
     """Return the value in a JSON file."""
+    content = read_bytes(path)
+    too_deep, text = _is_too_deep(content), _decoded(path, content)
+    del content
+    if too_deep:
+        raise InputError(f"{path}: {TOO_DEEP}")
     try:
-        return json.loads(read_text(path))
+        return json.loads(text)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from error
+        if not text.strip():
+            raise InputError(f"{path}: the file is empty") from error
+        raise InputError(f"{path}, line {error.lineno}: not valid JSON: {_cause(error)}") from error
+    except ValueError as error:
+        raise InputError(f"{path}: a number has thousands of digits") from error
 
 
 def number(text: str, what: str) -> float:
@@ -51,7 +75,9 @@ def number(text: str, what: str) -> float:
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise InputError(f"{what} is {text!r}, not a number" if text else f"{what} is missing")
+        raise InputError(f"{what} is {text!r:.60}, not a number" if text else f"{what} is missing")
+    if abs(value) > LARGEST:
+        raise InputError(f"{what} is {value:g}, which is too large")
     return value
 
 
@@ -62,7 +88,7 @@ def flag(value: object, what: str) -> bool:
         return True
     if word in ("0", "0.0", "false", "no", "", "none", "unspecified"):
         return False
-    raise InputError(f"{what} is {value!r}, not 0 or 1")
+    raise InputError(f"{what} is {value!r:.60}, not 0 or 1")
 
 
 @contextmanager
@@ -72,3 +98,32 @@ def at(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
+
+
+def _decoded(path: Path, content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def _is_too_deep(content: bytes) -> bool:
+    """Count JSON's brackets outside its strings. The count passes the limit before a byte can overflow."""
+    marks = content.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE)
+    steps = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    return bool(np.frombuffer(steps, np.int8).cumsum(dtype=np.int8).max(initial=0) > MAX_DEPTH)
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[max(error.pos - 200, 0) : error.pos].rstrip(), error.doc[error.pos : error.pos + 200]
+    if error.msg.startswith("Invalid \\"):
+        return "a backslash must be written twice; in a path, / also does"
+    if not rest.strip() or error.msg.startswith("Unterminated"):
+        return "the file is cut short"
+    if rest.startswith(("//", "/*", "#")):
+        return "it has a comment, which JSON does not allow"
+    if re.match(r".?,\s*[]}]", before[-1:] + rest):  # Python points at the bracket, or from 3.13 at the comma
+        return "it has a comma before a closing bracket"
+    if rest.startswith(("'", "\u201c")):
+        return 'its strings must be in plain double quotes (")'
+    return "more follows the first value; a file holds only one" if error.msg == "Extra data" else error.msg

@@ -3,21 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
 
-from defusedxml.ElementTree import fromstring
-
-from scenewise.dataset import Dataset, Labels
+from scenewise.dataset import Dataset
 from scenewise.errors import InputError
 from scenewise.io.finder import ImageFinder
-from scenewise.io.folders import list_files, natural_key
-from scenewise.io.images import list_images
-from scenewise.io.names import NameIndex, class_name, clean_name, counted, image_stem
-from scenewise.io.records import Record, Splits, assemble, image_folders, locate
+from scenewise.io.folders import list_files
+from scenewise.io.markup import read_xml, root_tag
+from scenewise.io.names import NameIndex, class_name, clean_name
+from scenewise.io.records import Record, Splits, own_image, read_per_image
+from scenewise.io.shapes import Shape, record_of
 from scenewise.io.splits import split_per_folder
 from scenewise.io.text import at, flag, number, read_bytes, read_lines
 
@@ -33,7 +30,7 @@ def find_splits(path: Path, files: Sequence[Path]) -> Splits:
     # Every XML file counts in a folder that has VOC files, so that a damaged one is reported.
     folders: set[Path] = set()
     for file in documents:
-        if file.parent not in folders and (file == path or re.search(rb"<annotation[\s>/]", read_bytes(file, 2000))):
+        if file.parent not in folders and (file == path or root_tag(file) == "annotation"):
             folders.add(file.parent)
     if not (documents := [file for file in documents if file.parent in folders]):
         return {}
@@ -66,62 +63,34 @@ def _read_listed(lists: Sequence[Path], everything: Sequence[Path], split: str, 
 
 
 def _read(files: Sequence[Path], everything: Sequence[Path], split: str, finder: ImageFinder) -> Dataset:
-    documents = {file: _parse(file) for file in files}
-    # VOC declares no classes. Taking them from every split gives each split the same ones.
-    names = set()
-    for file in everything:
-        with suppress(InputError):
-            names.update(_class_names(documents[file] if file in documents else _parse(file)))
-    classes = sorted(names - {""}, key=natural_key)
-    located = locate([_record(file, root, classes) for file, root in documents.items()], finder, split)
-    dataset = assemble(classes, located)
-    known = {file.stem for file in everything} | {path.stem for item in located for path in item.matches}
-    folders = image_folders(located)
-    if bare := sorted({path for folder in folders for path in list_images(folder) if path.stem not in known}):
-        note = counted("images with no XML file, which are not used", [path.name for path in bare])
-        return replace(dataset, notes=(*dataset.notes, note))
-    return dataset
+    return read_per_image(partial(_records, len(everything) == 1), "XML", files, everything, split, finder)
 
 
-def _parse(file: Path) -> Element:
-    content = read_bytes(file)
-    try:
-        root = fromstring(content.lstrip())
-    except (ParseError, ValueError, LookupError) as error:
-        raise InputError(f"{file}: not valid XML: {error}") from error
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    if root.tag != "annotation":
-        raise InputError(f"{file}: not a format scenewise reads: its root is <{root.tag}>, and VOC's is <annotation>")
-    return root
-
-
-def _class_names(root: Element) -> list[str]:
-    return [class_name(item.findtext("name", "")) for item in root.findall("object")]
-
-
-def _record(file: Path, root: Element, classes: list[str]) -> Record:
-    boxes, difficult, remarks = [], [], set()
-    names = _class_names(root)
-    for position, (item, name) in enumerate(zip(root.findall("object"), names, strict=True), 1):
+def _records(alone: bool, file: Path) -> list[Record]:
+    if (root := read_xml(file)).tag != "annotation":
+        if alone:
+            raise InputError(
+                f"{file}: not a format scenewise reads: its root is <{root.tag}>, and not VOC's <annotation>, "
+                "CVAT's <annotations> or imglab's <dataset>"
+            )
+        return []
+    shapes, remarks = [], []
+    for position, item in enumerate(root.findall("object"), 1):
         with at(f"{file}, object {position}"):
-            if not name:
+            if not (label := class_name(item.findtext("name", ""))):
                 raise InputError("<name> is missing")
             tags = ("xmin", "ymin", "xmax", "ymax")
             x0, y0, x1, y1 = (number(item.findtext(f"bndbox/{tag}", ""), f"<{tag}>") for tag in tags)
-            difficult.append(flag(item.findtext("difficult"), "<difficult>"))
+            difficult = flag(item.findtext("difficult"), "<difficult>")
         if x1 < x0 or y1 < y0:
-            remarks.add("images with a box whose corners are swapped, which was put right")
-        boxes.append([_near_edge(min(x0, x1)), _near_edge(min(y0, y1)), max(x0, x1), max(y0, y1)])
+            remarks.append("images with a box whose corners are swapped, which was put right")
+        edges = [_near_edge(min(x0, x1)), _near_edge(min(y0, y1)), max(x0, x1), max(y0, y1)]
+        shapes.append(Shape(label, edges, difficult))
     with at(file):
         sides = {side: root.findtext(f"size/{side}", "").strip() or "0" for side in ("width", "height")}
         width, height = (round(number(text, f"<{side}>")) for side, text in sides.items())
-    labels = Labels(boxes, [classes.index(name) for name in names], difficult=difficult)
-    stated = clean_name(root.findtext("filename", ""))
-    name = stated.rpartition("/")[2] if image_stem(stated) == file.stem else file.stem
-    # A stale <filename> is often the image of the XML file that this one was copied from.
-    alias = "" if (file.parent / f"{image_stem(stated)}{file.suffix}").exists() else stated
-    return Record(file, name, labels, (width, height), alias, remarks=tuple(remarks))
+    name, alias = own_image(file, clean_name(root.findtext("filename", "")))
+    return [record_of(file, name.rpartition("/")[2], (width, height), shapes, remarks=remarks, alias=alias)]
 
 
 def _near_edge(corner: float) -> float:

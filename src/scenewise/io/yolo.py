@@ -1,5 +1,6 @@
 """YOLO: one text file for each image, in the layouts of Ultralytics, Roboflow and Darknet."""
 
+import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,14 +13,15 @@ from scenewise.errors import InputError
 from scenewise.io.finder import ImageFinder
 from scenewise.io.folders import list_files
 from scenewise.io.images import is_image_name, list_images
-from scenewise.io.names import clean_name
+from scenewise.io.names import clean_name, examples
 from scenewise.io.records import NO_BOXES, Located, Record, Splits, assemble, image_folders, locate
+from scenewise.io.shapes import enclosing
 from scenewise.io.splits import split_named, split_per_folder
-from scenewise.io.text import at, number, read_bytes, read_lines, read_text
-from scenewise.io.yolo_config import Config, find_config, label_path, resolve
+from scenewise.io.text import at, number, read_lines, read_start, read_text
+from scenewise.io.yolo_config import MOST_UNNAMED_CLASSES, Config, find_config, label_path, resolve
 
 _MISSING = "images with no label file, taken to have no objects"
-_LOOKS_LIKE_A_ROW = re.compile(rb"\s*\S+([ \t]+[-+\d.,eE]+){3,}\s")
+_LOOKS_LIKE_A_ROW = re.compile(r"\s*(?:#.*\n\s*+)*+\S+([ \t]+[-+\d.,eE]+){3,}\s")
 
 
 def find_splits(path: Path, files: Sequence[Path]) -> Splits:
@@ -38,10 +40,12 @@ def _label_files(files: Sequence[Path]) -> list[Path]:
     pictured = {file.with_suffix("") for file in files if is_image_name(file.name)}
     texts = [file for file in files if file.suffix.lower() == ".txt" and file.name.lower() != "classes.txt"]
     sure = {file for file in texts if file.with_suffix("") in pictured or "labels" in file.parts[-3:-1]}
-    starts = {file: read_bytes(file, 200) for file in texts if file not in sure}
-    sure.update(file for file, start in starts.items() if _LOOKS_LIKE_A_ROW.match(start + b"\n"))
+    starts = {file: read_start(file, 400) for file in texts if file not in sure}
+    sure.update(file for file, start in starts.items() if _LOOKS_LIKE_A_ROW.match(start + "\n"))
     folders = {file.parent for file in sure}
-    return [file for file in texts if file in sure or (file.parent in folders and not starts[file].strip())]
+    # Among label files, one that is empty or begins with a class counts too, so that a damaged one is reported.
+    sure.update(file for file, start in starts.items() if file.parent in folders and re.match(r"\s*(\d+\s|$)", start))
+    return [file for file in texts if file in sure]
 
 
 def _read_folder(config: Config, groups: dict[str, list[Path]], split: str, finder: ImageFinder) -> Dataset:
@@ -96,7 +100,8 @@ def _from_list(listing: Path, config: Config, split: str, finder: ImageFinder) -
         except InputError:
             records.append(_missing(listing, line))
             continue
-        label = next((file for file in (label_path(image), image.with_suffix(".txt")) if file.is_file()), None)
+        places = (place.with_suffix(suffix) for place in (label_path(image), image) for suffix in (".txt", ".TXT"))
+        label = next(filter(os.path.isfile, places), None) if image.name else None
         records.append(replace(_record(label, config), name=image.name) if label else _missing(image, image.name))
     return locate(records, finder, split)
 
@@ -121,7 +126,8 @@ def _dataset(config: Config, located: Sequence[Located], lists: Sequence[Path], 
     highest = max([highest, *(item.record.labels.class_ids.max(initial=-1) for item in located)])
     numbers = [str(index) for index in range(highest + 1)]
     dataset = assemble(config.classes or numbers, located, [*config.sources, *lists])
-    unnamed = [] if config.classes else ["no data.yaml, .names file or classes.txt names the classes; numbers do"]
+    folders = examples(dict.fromkeys(item.record.source.parent for item in located))
+    unnamed = [] if config.classes else [f"no data.yaml, .names file or classes.txt names the classes in {folders}"]
     sources = tuple(source for source in dataset.sources if not is_image_name(source.name))
     return replace(dataset, notes=(*unnamed, *dataset.notes), sources=sources)
 
@@ -129,15 +135,17 @@ def _dataset(config: Config, located: Sequence[Located], lists: Sequence[Path], 
 def _record(file: Path, config: Config) -> Record:
     lines = enumerate(read_text(file).splitlines(), 1)
     rows = {line: cells for line, text in lines if (cells := text.partition("#")[0].split())}
-    # Seven values are a triangle, unless every row ends in a whole number, which is then a track id.
-    tracked = all(len(cells) == 7 and cells[6].isdecimal() and int(cells[6]) > 0 for cells in rows.values())
+    # Seven values are a triangle, unless they end in a track id. A 0 or a 1 is an id only if all such rows have one.
+    lasts = [cells[6] if len(cells) == 7 else "" for cells in rows.values() if len(cells) != 6]
+    tracked = all(map(str.isdecimal, lasts)) and any(last.strip("0") for last in lasts)
     boxes, class_ids = [], []
     remarks = set() if rows else {"images with an empty label file, taken to have no objects"}
     for line, cells in rows.items():
         with at(f"{file}, line {line}"):
             class_ids.append(_class_id(cells[0], config.classes))
             values = [number(cell, "a coordinate") for cell in cells[1:]]
-            if config.keypoints or tracked or len(values) == 5:
+            has_id = len(values) == 6 and (tracked or (values[5] >= 2 and values[5].is_integer()))
+            if config.keypoints or has_id or len(values) == 5:
                 values = values[:4]
                 if not config.keypoints:
                     remarks.add("images whose labels have a score or a track id after the box, which is not used")
@@ -147,7 +155,7 @@ def _record(file: Path, config: Config) -> Record:
 
 def _class_id(cell: str, classes: Sequence[str] | None) -> int:
     index = number(cell, "the class")
-    count = len(classes) if classes else 10_000
+    count = len(classes) if classes else MOST_UNNAMED_CLASSES
     if not index.is_integer() or not 0 <= index < count:
         raise InputError(f"the class is {cell}, not a whole number from 0 to {count - 1}")
     return int(index)
@@ -159,7 +167,7 @@ def _edges(values: Sequence[float]) -> list[float]:
     if abs(largest := max(values, key=abs)) >= 2:
         raise InputError(f"a coordinate is {largest:g}; they must be fractions of the image's size, not pixels")
     if len(values) > 4:
-        return [min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])]
+        return enclosing(values)
     x, y, width, height = values
     if width < 0 or height < 0:
         raise InputError("the width or height is negative")

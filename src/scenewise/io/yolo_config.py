@@ -1,20 +1,21 @@
 """What describes a YOLO set: `data.yaml`, or Darknet's `.data` and `.names` files, and the paths in them."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from scenewise.errors import InputError
-from scenewise.io.folders import absolute
+from scenewise.io.folders import absolute, is_litter
 from scenewise.io.images import is_image_name
-from scenewise.io.names import class_name, clean_name, examples
+from scenewise.io.markup import read_yaml
+from scenewise.io.names import DEEPEST, class_name, clean_name, examples
 from scenewise.io.splits import split_named
-from scenewise.io.text import at, read_bytes, read_lines, read_text
+from scenewise.io.text import at, read_lines, read_start, read_text
 
+MOST_UNNAMED_CLASSES = 10_000
 _CLASS_FILES = ("*.names", "classes.txt", "_darknet.labels")
 
 
@@ -32,11 +33,11 @@ class Config:
 def find_config(path: Path, files: Sequence[Path]) -> Config:
     """Return the configuration that `path` is or holds. Failing that, return whatever names the classes near it."""
     for suffixes, mark, read in (
-        ((".yaml", ".yml"), rb"\b(names|nc)\W?\s*:", _yaml),
-        ((".data",), rb"names *=", _data),
+        ((".yaml", ".yml"), r"(?i)\b(names|nc)\W?\s*:", _yaml),
+        ((".data",), r"(?i)names\s*=", _data),
     ):
         found = [file for file in files if file.suffix.lower() in suffixes]
-        found = [file for file in found if file == path or re.search(mark, read_bytes(file, 100_000))]
+        found = [file for file in found if file == path or re.search(mark, read_start(file, 100_000))]
         found = [file for file in found if file == path / "data.yaml"] or found
         if len(found) > 1:
             raise InputError(f"{path} describes several data sets; name one of {examples(found)}")
@@ -65,18 +66,19 @@ def resolve(written: str, bases: Sequence[Path]) -> Path:
 
     It is enough that the labels are there. A folder that names a split is never dropped.
     """
-    parts = clean_name(written).split("/")
+    if len(parts := clean_name(written).split("/")) > DEEPEST:
+        raise InputError(f"the path {written:.60}... has more than {DEEPEST} folders")
     last = max((place for place, part in enumerate(parts[:-1]) if split_named(part)), default=len(parts) - 1)
     tried = list(dict.fromkeys(absolute(base / "/".join(parts[start:])) for start in range(last + 1) for base in bases))
     for place in tried:
         beside = place.with_suffix(".txt") if is_image_name(place.name) else place
-        if place.exists() or label_path(place).exists() or beside.exists():
+        if any(map(os.path.exists, (place, label_path(place), beside))):
             return place
     raise InputError(f"cannot find {written}; tried {', '.join(map(str, tried))}")
 
 
 def _lists_images(file: Path) -> bool:
-    return is_image_name(read_bytes(file, 1000).strip().partition(b"\n")[0].strip().decode("latin-1"))
+    return is_image_name("".join(read_start(file, 1000).strip().splitlines()[:1]).strip())
 
 
 def _classes_near(folder: Path, files: Sequence[Path]) -> Config:
@@ -86,8 +88,12 @@ def _classes_near(folder: Path, files: Sequence[Path]) -> Config:
     for parent in (folder, *folder.parents[:2]):  # one split's folder may have been named
         if not found and (parent / "data.yaml").is_file():
             return _yaml(parent / "data.yaml")
-        found = found or [file for pattern in _CLASS_FILES for file in sorted(parent.glob(pattern))]
+        found = found or [file for pattern in _CLASS_FILES for file in _matching(parent, pattern)]
     return Config(_class_lines(found[0]), sources=(found[0],)) if found else Config()
+
+
+def _matching(folder: Path, pattern: str) -> list[Path]:
+    return sorted(file for file in folder.glob(pattern) if not is_litter(file.name))
 
 
 def _class_lines(file: Path) -> tuple[str, ...]:
@@ -98,8 +104,9 @@ def _class_lines(file: Path) -> tuple[str, ...]:
 
 def _checked(names: Sequence[Any]) -> tuple[str, ...]:
     classes = tuple(class_name(name) if isinstance(name, str) else "" for name in names)
+    first: dict[str, int] = {}
     for index, name in enumerate(classes):
-        if not name or name in classes[:index]:
+        if not name or first.setdefault(name, index) != index:
             raise InputError(f"two classes are named {name!r}" if name else f"class {index} has no name")
     return classes
 
@@ -113,18 +120,16 @@ def _split_entries(settings: dict[str, Any]) -> dict[str, list[str]]:
 
 
 def _yaml(file: Path) -> Config:
-    try:
-        # The base loader makes only strings, so classes named `no` or `010` keep their names.
-        document = yaml.load(read_text(file), Loader=yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        line = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
-        raise InputError(f"{file}{line}: not valid YAML: {getattr(error, 'problem', 'a bad character')}") from error
+    document = read_yaml(file)
     settings = {key.lower(): value for key, value in document.items()} if isinstance(document, dict) else {}
     with at(file):
         names, count = settings.get("names"), str(settings.get("nc", ""))
+        count = count if len(count) < 100 else ""
         if isinstance(names, dict):
             names = [names.get(str(index)) for index in range(len(names))]
         elif names is None and count.isdecimal():
+            if int(count) > MOST_UNNAMED_CLASSES:
+                raise InputError(f"nc is {count}, over the limit of {MOST_UNNAMED_CLASSES} classes without names")
             names = [str(index) for index in range(int(count))]
         if not isinstance(names, list):
             raise InputError("not a format scenewise reads: a data.yaml has 'names', a list or a map from 0")
