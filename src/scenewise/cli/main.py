@@ -73,6 +73,9 @@ def train(
     fusion: Annotated[str | None, Option(metavar="NAME", help=f"How to join them: {', '.join(FUSIONS)}.")] = None,
     scenes: Annotated[Path | None, Option(metavar="FILE.csv", help="Each image's kind of scene.")] = None,
     classes: Annotated[str | None, Option(metavar="A,B", help="Learn only these classes.")] = None,
+    partial: Annotated[
+        str | None, Option(metavar="all|FILE", help="The images in which some objects have no box: all, or a list.")
+    ] = None,
     effort: Annotated[Literal["quick", "normal", "best"], Option(help="Time against accuracy.")] = "normal",
     recipe: Annotated[
         Literal["default", "paper"], Option(help="`paper` trains fragments or moments, and context, as published.")
@@ -107,6 +110,7 @@ def train(
             or fusion
             or scenes
             or classes
+            or partial
             or split
             or images
         ):
@@ -116,7 +120,7 @@ def train(
     if keep_spots:
         raise InputError("--keep-spots is for --fixed-camera with --detections and no labels")
     return run(
-        read_dataset(data, split, images=images, every=every, frames=frame_range(frames)),
+        read_dataset(data, split, images=images, every=every, frames=frame_range(frames), partial=partial),
         output,
         detector=detector,
         detections=detections,
