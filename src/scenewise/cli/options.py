@@ -8,9 +8,7 @@ from typer import Argument, Option
 
 from scenewise.errors import InputError
 
-Data = Annotated[
-    str, Argument(metavar="DATA", help="A label file or a data set's folder, in any common format.")
-]
+Data = Annotated[str, Argument(metavar="DATA", help="A label file or a data set's folder, in any common format.")]
 Inputs = Annotated[list[str], Argument(metavar="INPUT...", help="Images, videos, folders, or a data set.")]
 Split = Annotated[str | None, Option(metavar="NAME", help="The data set's split.")]
 Images = Annotated[
