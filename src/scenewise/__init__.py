@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from scenewise.checking.sets import check
     from scenewise.dataset import Dataset, Labels, Sample
     from scenewise.detections import Detections, Moment
     from scenewise.errors import InputError
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from scenewise.place_model import PlaceModel
     from scenewise.place_training import train_places
     from scenewise.scoring import evaluate
+    from scenewise.suggesting.rounds import suggest
     from scenewise.training.pipeline import train
     from scenewise.training.unlabelled import train_unlabelled
 
@@ -31,6 +33,7 @@ __all__ = [
     "Moment",
     "PlaceModel",
     "Sample",
+    "check",
     "evaluate",
     "export",
     "gist",
@@ -38,6 +41,7 @@ __all__ = [
     "load_image",
     "read_dataset",
     "set_bits",
+    "suggest",
     "synthesize",
     "train",
     "train_places",
@@ -53,6 +57,7 @@ _HOMES = {
     "Moment": "detections",
     "PlaceModel": "place_model",
     "Sample": "dataset",
+    "check": "checking.sets",
     "evaluate": "scoring",
     "export": "exporting.pipeline",
     "gist": "gists",
@@ -60,6 +65,7 @@ _HOMES = {
     "load_image": "io.images",
     "read_dataset": "io.datasets",
     "set_bits": "io.depth",
+    "suggest": "suggesting.rounds",
     "synthesize": "gists",
     "train": "training.pipeline",
     "train_places": "place_training",

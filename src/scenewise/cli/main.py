@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from scenewise.cli import live_command, places_commands
+from scenewise.cli import labelling_commands, live_command, places_commands
 from scenewise.cli.bits import Commands
 from scenewise.cli.options import (
     Backbone,
@@ -287,6 +287,7 @@ def export(
     return run(model, output)
 
 
+labelling_commands.register(app)
 places_commands.register(app)
 live_command.register(app)
 

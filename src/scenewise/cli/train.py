@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from scenewise.checking import labels
 from scenewise.cli.terminal import printable, progress_bars, status_after, tell
 from scenewise.dataset import Dataset
 from scenewise.detect.foreign import Foreign
@@ -17,17 +18,31 @@ def run(dataset: Dataset, output: str, **options: Any) -> int:
     started = time.monotonic()
     named = [named_weights(options.get("backbone")), options.get("detections"), options.get("scenes")]
     check_outputs([output], dataset.files() + [path for path in named if path])
-    counts = dict(zip(dataset.classes, dataset.box_counts(), strict=True))
-    tell([f"{len(dataset)} images; boxes: " + ", ".join(f"{name} {count}" for name, count in counts.items())])
-    tell(dataset.notes, "note: ")
+    told = _introduce(dataset, options)
     with progress_bars() as progress:
         model = train(dataset, progress=progress, **options)
     model.save(output)
-    tell(model.summary.notes, "note: ")
+    tell((note for note in model.summary.notes if note not in told), "note: ")
     status = status_after(model.summary.skipped)
     tell([f"Wrote {output} in {time.monotonic() - started:.0f} s."])
     print(*map(printable, _report(model)), sep="\n")
     return status
+
+
+def _introduce(dataset: Dataset, options: dict[str, Any]) -> list[str]:
+    """Tell in short what `check` finds in the labels, before any time is spent, and return the lines."""
+    chosen = dataset.with_classes(list(dict.fromkeys(options["classes"]))) if options.get("classes") else dataset
+    findings = labels.label_warnings(chosen)
+    if not options.get("detections") and options.get("detector") in (None, "deep"):
+        findings += labels.size_findings(chosen, chosen, options.get("effort", "normal"))
+    lines = [*labels.reader_notes(dataset), *map(str, findings)]
+    tell([str(labels.contents_of(chosen))])
+    tell(lines, "note: ")
+    if missing := dataset.missing():
+        tell([f"images that are missing or cannot be opened, and are named at the end: {len(missing)}"], "note: ")
+    if lines or missing:
+        tell(["`scenewise check` tells more, and compares the splits."])
+    return lines
 
 
 def _report(model: Model) -> list[str]:

@@ -1,5 +1,6 @@
 """From decoded values of any depth and channels to 8-bit RGB: one rule for images, arrays and video."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,13 @@ def as_rgb(values: NDArray[Any], bits: int | None = None) -> Pixels:
         opacity = alpha / np.float32(255)
         colour = np.rint(colour * opacity + BACKGROUND * (1 - opacity)).astype(np.uint8)
     return np.ascontiguousarray(np.stack([colour[..., 0]] * 3, axis=2) if colour.shape[2] == 1 else colour)
+
+
+def digest(pixels: Pixels) -> bytes:
+    """Return a key that two images share only if all their pixels are the same."""
+    key = hashlib.sha256(str(pixels.shape).encode())
+    key.update(pixels.data)
+    return key.digest()
 
 
 def _as_bytes(values: NDArray[Any], bits: int) -> Pixels:

@@ -1,18 +1,18 @@
 """Getting a set ready to train on: only readable images, only boxes with an area, and folds to hold out."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from scenewise.arrays import Floats, Ints
-from scenewise.boxes import areas, centres, clip
+from scenewise.boxes import areas, centres
+from scenewise.checking.labels import label_warnings, trimmed
+from scenewise.checking.pictures import origin
 from scenewise.dataset import Dataset, Sample
 from scenewise.errors import InputError
 from scenewise.fuse.selection import FEWEST_IMAGES
 from scenewise.io.folders import natural_key
 from scenewise.io.images import load_image
-from scenewise.io.names import counted
 from scenewise.learn.folds import deal, group_alike, thumbnail
 from scenewise.parallel import in_parallel
 from scenewise.progress import Progress, reported
@@ -21,7 +21,6 @@ from scenewise.training.sequences import stretches
 _FEWEST_FOLDS, _MOST_FOLDS = 3, 5
 _CROP_COVER, _CROP_SHARE = 0.8, 0.9
 _LOOSE_COVER, _OFF_CENTRE, _SIZE_SPREAD = 0.4, 0.04, 1.15
-_RARE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,50 +40,39 @@ def prepare(
 
     Folds are dear when a detector is trained for each, so only a few are held out unless `every_fold` is set.
     """
-    samples, thumbnails, skipped, emptied = [], [], [*dataset.skipped, *dataset.missing()], []
+    decoded, thumbnails, skipped = [], [], [*dataset.skipped, *dataset.missing()]
     present = sorted((sample for sample in dataset.samples if sample.path), key=lambda sample: natural_key(sample.name))
-    results = reported(in_parallel(_check, present), len(present), "Checking the images", progress)
-    for sample, result in zip(present, results, strict=True):
+    results = reported(in_parallel(_decode, present), len(present), "Checking the images", progress)
+    for result in results:
         if isinstance(result, str):
             skipped.append(result)
-            continue
-        samples.append(result[0])
-        thumbnails.append(result[1])
-        emptied += [sample.name] * (len(sample.labels) - len(result[0].labels))
-    if not samples:
+        else:
+            decoded.append(result[0])
+            thumbnails.append(result[1])
+    if not decoded:
         raise InputError("no image can be read" + (f" (--images says where they are): {skipped[0]}" if skipped else ""))
-    usable = replace(dataset, samples=tuple(samples), skipped=tuple(skipped))
-    counts = dict(zip(usable.classes, usable.box_counts(), strict=True))
-    if not any(counts.values()):
+    readable = replace(dataset, samples=tuple(decoded), skipped=tuple(skipped))
+    samples = [trimmed(sample) for sample in decoded]
+    usable = replace(readable, samples=tuple(samples), notes=tuple(map(str, label_warnings(readable))))
+    if not (counts := usable.box_counts()).any():
         raise InputError(
-            "the set has no boxes to learn from" + (" that have an area in their image" if emptied else "")
+            "the set has no boxes to learn from"
+            + (" that have an area in their image" if readable.box_counts().any() else "")
         )
-    findings = {
-        "boxes with no area in their image, left out": emptied,
-        "classes with no boxes, left out of the model": [name for name, count in counts.items() if count == 0],
-        f"classes with under {_RARE} boxes, which need more": [name for name, n in counts.items() if 0 < n < _RARE],
-    }
-    notes = tuple(counted(what, names) for what, names in findings.items() if names)
-    usable = replace(usable, notes=notes).with_classes([name for name, count in counts.items() if count])
-    groups = group_alike(np.array(thumbnails), [_origin(sample.name) for sample in samples], usable.presence())
+    usable = usable.with_classes([name for name, count in zip(usable.classes, counts, strict=True) if count])
+    groups = group_alike(np.array(thumbnails), [origin(sample.name) for sample in samples], usable.presence())
     groups = stretches(samples, groups, fixed_camera)
     folds = _dealt(usable, groups, _MOST_FOLDS, seed) if every_fold else _folds(usable, groups, seed)
     return Prepared(usable, groups, folds, _is_crops(usable))
 
 
-def _check(sample: Sample) -> tuple[Sample, Floats] | str:
+def _decode(sample: Sample) -> tuple[Sample, Floats] | str:
     try:
         pixels = load_image(str(sample.path))
     except InputError as error:
         return str(error)
     height, width, _ = pixels.shape
-    labels = replace(sample.labels, xyxy=clip(sample.labels.xyxy, width, height))
-    return replace(sample, width=width, height=height, labels=labels[areas(labels.xyxy) > 0]), thumbnail(pixels)
-
-
-def _origin(name: str) -> str:
-    """Roboflow names each augmented copy of a photograph `<original>.rf.<hash>`."""
-    return re.sub(r"\.rf\.[0-9a-f]{32}", "", name)
+    return replace(sample, width=width, height=height), thumbnail(pixels)
 
 
 def _dealt(dataset: Dataset, groups: Ints, count: int, seed: int) -> list[Ints]:
