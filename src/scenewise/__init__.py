@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from scenewise.errors import InputError
     from scenewise.exporting.pipeline import export
     from scenewise.gists import gist, synthesize
+    from scenewise.io.box_files.reading import DetectionFile
     from scenewise.io.datasets import read_dataset
     from scenewise.io.depth import set_bits
     from scenewise.io.images import load_image
+    from scenewise.io.in_memory import as_detections
     from scenewise.model import Model, load
     from scenewise.place_model import PlaceModel
     from scenewise.place_training import train_places
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Dataset",
+    "DetectionFile",
     "Detections",
     "InputError",
     "Labels",
@@ -33,6 +36,7 @@ __all__ = [
     "Moment",
     "PlaceModel",
     "Sample",
+    "as_detections",
     "check",
     "evaluate",
     "export",
@@ -50,6 +54,7 @@ __all__ = [
 
 _HOMES = {
     "Dataset": "dataset",
+    "DetectionFile": "io.box_files.reading",
     "Detections": "detections",
     "InputError": "errors",
     "Labels": "dataset",
@@ -57,6 +62,7 @@ _HOMES = {
     "Moment": "detections",
     "PlaceModel": "place_model",
     "Sample": "dataset",
+    "as_detections": "io.in_memory",
     "check": "checking.sets",
     "evaluate": "scoring",
     "export": "exporting.pipeline",

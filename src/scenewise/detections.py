@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,7 +39,11 @@ class Detections:
 
     def __getitem__(self, keep: Ints | Bools | slice) -> "Detections":
         """Return the boxes picked by a mask, an array of positions or a slice."""
-        return Detections(self.xyxy[keep], self.scores[keep], self.class_ids[keep], self.classes)
+        if (xyxy := self.xyxy[keep]).ndim != 2:
+            raise InputError("boxes are picked by a mask, an array of positions or a slice")
+        picked = object.__new__(Detections)  # a part of valid boxes is valid, and checking costs more than picking
+        vars(picked).update(xyxy=xyxy, scores=self.scores[keep], class_ids=self.class_ids[keep], classes=self.classes)
+        return picked
 
     @property
     def labels(self) -> list[str]:
@@ -51,6 +57,12 @@ class Detections:
     def best_first(self) -> "Detections":
         """Return the boxes by falling score; ties keep their order."""
         return self[np.argsort(-self.scores, kind="stable")]
+
+    def to_supervision(self) -> Any:
+        """Return a `supervision.Detections` with the class names in its `data`. Only this needs that package."""
+        names = {"class_name": np.array(self.labels, dtype=str)}
+        kind = import_module("supervision").Detections
+        return kind(self.xyxy.copy(), confidence=self.scores.copy(), class_id=self.class_ids.copy(), data=names)
 
 
 def best_scores(detections: Detections) -> Floats:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from scenewise.arrays import Floats
 from scenewise.context.camera import Camera
 from scenewise.context.cascade import Cascade
-from scenewise.context.familiarity import Familiarity
 from scenewise.context.scene import SceneGraph
 from scenewise.detect.base import Detector
 from scenewise.detect.foreign import Foreign
@@ -16,14 +15,10 @@ from scenewise.errors import InputError
 from scenewise.features.frame import Frame, ImageSource
 from scenewise.fuse.calibration import Calibration
 from scenewise.fuse.context import Context, Outlook
-from scenewise.fuse.product import Product
-from scenewise.fuse.published import Published
 from scenewise.fuse.stacking import Stacker
-from scenewise.fuse.trees import Trees
 from scenewise.io.archive import read_archive, write_archive
+from scenewise.io.in_memory import Names
 from scenewise.io.names import counted, examples
-from scenewise.learn.forest import Forest
-from scenewise.learn.linear import Ridge
 from scenewise.parts import stored_kinds
 from scenewise.place_model import PlaceModel, place_kinds
 from scenewise.summary import HeldOutScores, Summary
@@ -68,22 +63,35 @@ class Model:
         return self.decide(frame, self.propose(frame, context and cascade), min_score, context)
 
     def rescore(
-        self, image: ImageSource, detections: Detections, *, context: bool = True, moment: Moment | None = None
+        self,
+        image: ImageSource,
+        detections: object,
+        *,
+        names: Names | None = None,
+        context: bool = True,
+        moment: Moment | None = None,
     ) -> Detections:
         """Return another tool's boxes in an image, all and in order, with new scores for the labelled classes.
 
-        In a sequence, the `moment` has the camera and that tool's boxes in the frames around this one.
+        They are `Detections`, or a result from supervision, Ultralytics or transformers; one with only class ids needs
+        their `names`. In a sequence, the `moment` has the camera and that tool's boxes in the frames around this one.
         """
         frame = Frame(image)
-        frame.moment = moment or frame.moment
-        return self.rescore_in(frame, detections, context)
+        convert = self.foreign().converted
+        if moment:
+            before, after = (tuple(convert(one, names) for one in side) for side in (moment.before, moment.after))
+            frame.moment = replace(moment, before=before, after=after)
+        return self.rescore_in(frame, convert(detections, names), context)
 
     def presence(
-        self, image: ImageSource, detections: Detections | None = None, *, context: bool = True
+        self, image: ImageSource, detections: object = None, *, names: Names | None = None, context: bool = True
     ) -> dict[str, float]:
         """Return the probability that the image holds each class. A model for rescoring needs the `detections`."""
         frame = Frame(image)
-        candidates = self.propose(frame, context) if detections is None else self.foreign().accept(detections)[1]
+        if detections is None:
+            candidates = self.propose(frame, context)
+        else:
+            candidates = self.foreign().accept(self.foreign().converted(detections, names))[1]
         return dict(zip(self.classes, self.presence_in(frame, candidates, context).tolist(), strict=True))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -168,7 +176,7 @@ class Model:
 
 def load(path: str | os.PathLike[str]) -> Model | PlaceModel:
     """Read a model file of either kind. This runs no code from it, and needs neither the network nor PyTorch."""
-    model = read_archive(path, _kinds() | place_kinds())
+    model = read_archive(path, _kinds() | place_kinds(), ("model", "recognizer", "reduced-gist", "levelled-gist"))
     if not isinstance(model, Model | PlaceModel):
         raise InputError(f"{path}: not a scenewise model")
     return model
@@ -181,7 +189,7 @@ def load_for_boxes(path: str | os.PathLike[str]) -> Model:
     return model
 
 
-def _kinds() -> dict[str, type]:
+def _kinds() -> dict[str, type | str]:
     """These names, and the fields of their classes, are the file format: see docs/model-file.md before a change."""
     return stored_kinds() | {
         "model": Model,
@@ -192,11 +200,11 @@ def _kinds() -> dict[str, type]:
         "summary": Summary,
         "held-out-scores": HeldOutScores,
         "calibration": Calibration,
-        "product": Product,
-        "trees": Trees,
-        "forest": Forest,
-        "published": Published,
+        "product": "scenewise.fuse.product:Product",
+        "trees": "scenewise.fuse.trees:Trees",
+        "forest": "scenewise.learn.forest:Forest",
+        "published": "scenewise.fuse.published:Published",
         "stacker": Stacker,
-        "familiarity": Familiarity,
-        "ridge": Ridge,
+        "familiarity": "scenewise.context.familiarity:Familiarity",
+        "ridge": "scenewise.learn.linear:Ridge",
     }

@@ -1,10 +1,12 @@
 """`scenewise train --fixed-camera` on a recording with no labels."""
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 
 from scenewise.cli.terminal import printable, status_after, tell
 from scenewise.errors import InputError
+from scenewise.io.box_files.reading import files_of
 from scenewise.io.images import load_image
 from scenewise.io.inputs import Inputs
 from scenewise.io.output import check_outputs, whole_file
@@ -12,11 +14,11 @@ from scenewise.report.spots import spots_sheet
 from scenewise.training.unlabelled import watch
 
 
-def run(inputs: Inputs, detections: Path, output: str, keep_spots: Collection[str]) -> int:
+def run(inputs: Inputs, detections: os.PathLike[str], output: str, keep_spots: Collection[str]) -> int:
     if odd := [number for number in keep_spots if not number.isdecimal()]:
         raise InputError(f"--keep-spots takes the numbers in the picture, not {odd[0]!r}")
     picture = Path(f"{output}.spots.jpg")
-    check_outputs([output, picture], [detections, *inputs.originals()])
+    check_outputs([output, picture], [*files_of(detections), *inputs.originals()])
     watched = watch(inputs, detections, [int(number) for number in keep_spots])
     model = watched.model
     if watched.views:

@@ -7,6 +7,7 @@ import numpy as np
 from scenewise.arrays import Bools, Ints
 from scenewise.detections import Detections
 from scenewise.errors import InputError
+from scenewise.io.in_memory import Names, with_known_classes
 from scenewise.io.join import classes_by_name
 from scenewise.io.names import examples
 from scenewise.io.results import check_scores
@@ -29,10 +30,12 @@ class Foreign:
         theirs, ours = classes_by_name(names, self.names)[0], classes_by_name(names, self.classes)[0]
         return np.where(theirs >= 0, np.append(self.class_ids, -1)[theirs], ours)
 
+    def converted(self, result: object, names: Names | None) -> Detections:
+        """Return what a user gave, from any library that `as_detections` knows."""
+        return with_known_classes(result, names, self.classes)
+
     def accept(self, found: Detections) -> tuple[Bools, Detections, Detections]:
         """Return `split` of what a user gave, having checked it."""
-        if not isinstance(found, Detections):
-            raise InputError(f"the detections must be a scenewise.Detections, not {type(found).__name__}")
         check_scores(found.scores)
         known, candidates, others = self.split(found)
         if len(found) and not len(others) and (self.labelled(found.classes) < 0).all():

@@ -35,7 +35,7 @@ def join_images(results: Results, samples: Sequence[Sample], *, strict: bool = F
         ]
         return _positions(places.get((clips[c], n), -1) if c in clips else -1 for c, n in results.frames), others
     if results.named:
-        return images_by_name([str(name) for name in results.images], samples)
+        return images_by_name([str(name) for name in results.images], samples, results.stems)
     positions, notes = images_by_id(results.images, samples)
     numbers = [key for key, position in zip(results.images, positions, strict=True) if position >= 0]
     by_chance = all(isinstance(key, int) for key in numbers) and all(sample.id is None for sample in samples)
@@ -65,12 +65,17 @@ def _paired_clips(results: Results, samples: Sequence[Sample]) -> dict[str, str]
     return {name: clips[0] for name, clips in matches.items() if clips}
 
 
-def images_by_name(names: Sequence[str], samples: Sequence[Sample]) -> Joined:
-    """Join equal names, and then the rest by the longest ending of their paths, which must be unique both ways."""
+def images_by_name(names: Sequence[str], samples: Sequence[Sample], stems: bool = False) -> Joined:
+    """Join equal names or `stems`, and the rest by the longest ending of their paths, if that is unique both ways."""
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"the image {repeated[0]} is listed twice")
     labelled = {sample.name: position for position, sample in enumerate(samples)}
-    joined = {name: labelled.pop(name) for name in names if name in labelled}
+    keys = {name: name[: name.rfind("/") + 1] + image_stem(name) if stems else name for name in labelled}
+    counts = Counter(keys.values())
+    owners = {key: name for name, key in keys.items() if counts[key] == 1}
+    joined = {name: labelled.pop(owners[name]) for name in names if name in owners}
+    if len(joined) == len(names):
+        return _positions(joined.values()), []
     # An image's whole path tells `valid/images/1.jpg` from `train/images/1.jpg`, where its name in the set cannot.
     paths = {position: (samples[position].path or name) for name, position in labelled.items()}
     rest = {str(path).replace("\\", "/"): position for position, path in paths.items()}
@@ -118,10 +123,12 @@ def classes_by_name(names: Sequence[str], classes: Sequence[str]) -> Joined:
     return _positions(exact.get(name, places.get(name.casefold(), -1)) for name in names), []
 
 
-def names_by_id(keys: Sequence[int | str], dataset: Dataset) -> tuple[dict[str, str], list[str]]:
-    """Return the labelled classes by their ids as text. Without ids, the `keys` count the classes from 0 or from 1."""
-    if tuple(keys) == (UNNAMED,):
+def names_by_id(results: Results, dataset: Dataset) -> tuple[dict[str, str], list[str]]:
+    """Return the labelled classes by their ids as text. Without ids, the file counts the classes from 0 or from 1."""
+    if (keys := results.categories) == (UNNAMED,):
         return {UNNAMED: unnamed_class(dataset.classes)}, []
+    if results.indexes and keys:
+        return _names_by_index(keys, dataset)
     if dataset.category_ids is not None:
         return dict(zip(map(str, dataset.category_ids), dataset.classes, strict=True)), []
     if not keys:
@@ -129,18 +136,38 @@ def names_by_id(keys: Sequence[int | str], dataset: Dataset) -> tuple[dict[str, 
     if 0 not in keys and len(dataset.classes) not in keys:
         raise InputError(
             f"the category ids ({examples(keys)}) can count the {len(dataset.classes)} classes from 0 or from 1; "
-            "use a COCO file whose 'categories' name them"
+            "name them with --names"
         )
     names = {str(key): name for key, name in enumerate(dataset.classes, 0 if 0 in keys else 1)}
     meanings = examples(f"{key} is {name}" for key, name in names.items())
     return names, [f"the predictions do not name their classes, so it is assumed that {meanings}"]
 
 
+def _names_by_index(keys: Sequence[int | str], dataset: Dataset) -> tuple[dict[str, str], list[str]]:
+    """Only labels that count their own classes from 0, as YOLO's do, are likely to have the detector's order."""
+    if all(str(key) in dataset.classes for key in keys):
+        return {name: name for name in dataset.classes}, []
+    counting = any(source.suffix.lower() == ".txt" and source.parent.name != "Main" for source in dataset.sources)
+    counting = counting or dataset.category_ids == tuple(range(len(dataset.classes))) or len(dataset.classes) == 1
+    names = {str(key): name for key, name in enumerate(dataset.classes)}
+    if not counting or not all(str(key) in names for key in keys):
+        raise unnamed_indexes(keys)
+    meanings = examples(f"{key} is {name}" for key, name in names.items())
+    return names, [f"the predictions do not name their classes, so it is assumed that {meanings}; see --names"]
+
+
+def unnamed_indexes(keys: Iterable[object]) -> InputError:
+    return InputError(
+        f"its classes are indexes ({examples(keys)}) into a list that it lacks; give the detector's list with "
+        "--names FILE or --names A,B"
+    )
+
+
 def unnamed_class(classes: Sequence[str]) -> str:
     """Return the class that a MOT file's boxes are of: the only one, or else the one for people."""
     people = [name for name in classes if _SYNONYMS.get(_plain(name), _plain(name)) == "person"]
     if len(fitting := classes if len(classes) == 1 else people) != 1:
-        raise InputError(f"a MOT file names no class, and it can be any of {examples(classes)}; use a COCO file")
+        raise InputError(f"a MOT file names no class, and it can be any of {examples(classes)}; name it with --names")
     return fitting[0]
 
 

@@ -38,9 +38,9 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             raise
 
 
-def check_outputs(paths: Iterable[str | os.PathLike[str]], inputs: Iterable[Path]) -> None:
+def check_outputs(paths: Iterable[str | os.PathLike[str]], inputs: Iterable[str | os.PathLike[str]]) -> None:
     """Raise now, before long work, if a path is one of the `inputs`, is a folder, repeats or cannot be written."""
-    taken = {_identity(source) for source in inputs if source.exists()}
+    taken = {_identity(source) for source in map(Path, inputs) if source.exists()}
     targets: set[Path] = set()
     folders: set[Path] = set()
     writable: set[Path] = set()
@@ -49,7 +49,7 @@ def check_outputs(paths: Iterable[str | os.PathLike[str]], inputs: Iterable[Path
             target = Path(os.path.realpath(path))
             if target.is_dir() or os.fspath(path).endswith(("/", os.sep)):
                 raise InputError(f"{path} is a folder; name the file to write")
-            if target.exists() and _identity(target) in taken:
+            if target.exists() and not taken.isdisjoint(map(_identity, (target, *target.parents))):
                 raise InputError(f"{path} is one of the inputs; choose another name for the output")
             if target in targets or target in folders or not targets.isdisjoint(target.parents):
                 raise InputError(f"{path} clashes with another output of this run")

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scenewise.arrays import Bools
+from scenewise.arrays import Bools, Ints
 from scenewise.dataset import Dataset
 from scenewise.detections import Detections, ImageResult
 from scenewise.errors import InputError
 from scenewise.io.box_files import coco, csv, megadetector, mot, voc, yolo
 from scenewise.io.box_files.folder import check_folder, check_names
+from scenewise.io.box_files.reading import read_results
 from scenewise.io.box_files.run import Ids, Run
 from scenewise.io.clips import Item, passed_over
 from scenewise.io.coco import rows_of_each
@@ -107,15 +108,10 @@ def _writer(path: str | os.PathLike[str], form: str | None) -> Writer:
     return WRITERS[form]
 
 
-def read_results(path: str | os.PathLike[str]) -> Results:
-    """Return what a file of detections says. Evaluation, learning and rescoring all read through here."""
-    return mot.read(Path(path)) if mot.is_mot(Path(path)) else coco.read(Path(path))
-
-
 def read_predictions(
     path: str | os.PathLike[str], dataset: Dataset, *, keep_unknown: bool = False
 ) -> JoinedPredictions:
-    """Read a COCO file with scores, a results list or a MOT file, and give each box to its labelled image and class.
+    """Read detections in any format, and give each box to its labelled image and class.
 
     `keep_unknown` is for learning context: every box stays, over the detector's own classes, and the scores must lie
     between 0 and 1.
@@ -125,7 +121,8 @@ def read_predictions(
         if keep_unknown:
             check_scores(results.scores)
         samples, notes = _join_images(results, dataset, keep_unknown)
-        assumed, class_notes = ({}, []) if results.names else names_by_id(results.categories, dataset)
+        results = results.placed(_sizes(results, samples, dataset)) if results.needs_sizes else results
+        assumed, class_notes = ({}, []) if results.names else names_by_id(results, dataset)
     category_names = results.category_names(assumed)
     found, owners = results.detections(category_names), samples[results.image_of]
     if not keep_unknown:
@@ -139,7 +136,7 @@ def read_predictions(
     empty = [] if len(results.scores) else [f"{path} holds no boxes"]
     return JoinedPredictions(
         detections,
-        (*empty, *notes, *class_notes),
+        (*empty, *results.notes, *notes, *class_notes),
         category_names,
         listed,
         bool(results.names) or len(results.categories) < 2,
@@ -162,10 +159,23 @@ def _join_images(results: Results, dataset: Dataset, learning: bool) -> Joined:
         taken = "" if learning and results.complete else ", taken to have no detections"
         notes.append(counted(f"labelled images absent from the predictions{taken}", absent))
     stated = zip(samples, results.sizes, strict=True)
-    pairs = [(dataset.samples[index], size) for index, size in stated if index >= 0 and all(size)]
+    pairs = [
+        (dataset.samples[index], size) for index, size in stated if index >= 0 and all(size) and not results.fractions
+    ]
     if resized := [sample.name for sample, size in pairs if sample.width and size != (sample.width, sample.height)]:
         notes.append(counted("images whose size in the predictions is not the labelled one", resized))
     return samples, notes
+
+
+def _sizes(results: Results, samples: Ints, dataset: Dataset) -> list[tuple[int, int]]:
+    """Return each image's labelled size, or else the one that the file states."""
+    sizes = list(results.sizes)
+    for position in np.unique(results.image_of[samples[results.image_of] >= 0]):
+        sample = dataset.samples[samples[position]]
+        sizes[position] = (sample.width, sample.height) if sample.width else sizes[position]
+        if results.fractions and not all(sizes[position]):
+            raise InputError(f"its boxes are fractions, and the size of {sample.name} is unknown; add --images")
+    return sizes
 
 
 def _left_out(unknown: Detections, dataset: Dataset) -> list[str]:

@@ -1,16 +1,32 @@
 """What a file of detections says, in any format, before it is joined to labels or images."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from scenewise.arrays import Floats, Ints
 from scenewise.detections import Detections
 from scenewise.errors import InputError
+from scenewise.io.box_files.columns import clear_best, misfits, unclear
+from scenewise.io.names import examples
+from scenewise.io.video import split_frame_name
+
+Key = TypeVar("Key", bound=Hashable)
 
 UNNAMED = "mot"
 """The category of every box in a MOTChallenge file, which names none."""
+
+
+class Folder(NamedTuple):
+    """Each file's relative path and content, and for text the `--columns` of its rows, if that is certain."""
+
+    files: Iterable[tuple[str, bytes]]
+    columns: str = ""
+
+
+Rescored: TypeAlias = bytes | Folder
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +37,11 @@ class Results:
     their stated widths and heights, or zeros. `categories` are ids, and `names` has a name for each or is empty.
     `with_scores` returns the file's content with other scores and no other change. `frames` has each image's clip and
     its number there, if the file gives those for all.
+
+    Until `placed`, the edges can be `fractions` of the image, and there can be `rivals`: the edges under each value of
+    `--columns` that the file allows. With `stems` the images' names lack their extensions, and with `indexes` the
+    categories count from 0 in the detector's list. `failed` are the images that the detector could not read. A
+    `folder` is rescored as one.
     """
 
     xyxy: Floats
@@ -33,8 +54,42 @@ class Results:
     complete: bool
     categories: tuple[int | str, ...]
     names: Mapping[str, str]
-    with_scores: Callable[[Floats], bytes]
+    with_scores: Callable[[Floats], Rescored]
     frames: tuple[tuple[str, int], ...] = ()
+    fractions: bool = False
+    rivals: Mapping[str, Floats] = field(default_factory=dict)
+    stems: bool = False
+    folder: bool = False
+    indexes: bool = False
+    failed: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def needs_sizes(self) -> bool:
+        return self.fractions or bool(self.rivals)
+
+    def placed(self, sizes: Sequence[tuple[int, int]]) -> "Results":
+        """Return the boxes in pixels, given each image's size. Where that is zeros, fractions stay as they are."""
+        own, xyxy, notes = np.array(sizes, dtype=np.float64).reshape(-1, 2)[self.image_of], self.xyxy, self.notes
+        if self.rivals:
+            counts = {columns: misfits(one, 1 if self.fractions else own) for columns, one in self.rivals.items()}
+            if not (best := clear_best(counts, 3)):
+                raise unclear("the four values of a box can be read in several ways", list(self.rivals))
+            xyxy, notes = self.rivals[best], (*notes, f"the rows are read as {best!r}, which fits the images")
+        if self.fractions:
+            xyxy = xyxy * np.tile(np.where(own > 0, own, 1), 2)
+        return replace(self, xyxy=xyxy, fractions=False, rivals={}, notes=notes)
+
+    def with_names(self, names: Mapping[str, str], origin: object) -> "Results":
+        """Return the same boxes with a name for each category id, as text."""
+        if unknown := [key for key in self.categories if str(key) not in names]:
+            raise InputError(
+                f"{origin} has no name for class {examples(unknown)}, only for {examples(names)} ({len(names)} in "
+                "all); give the detector's own list with --names"
+            )
+        places = {key: position for position, key in enumerate(names)}
+        moved = np.array([places[str(key)] for key in self.categories], dtype=np.int64)
+        return replace(self, categories=tuple(names), category_of=moved[self.category_of], names=names)
 
     def category_names(self, assumed: Mapping[str, str]) -> dict[str, str]:
         """Return each category's name by its id as text: the file's own, or else the `assumed` one, or "id N"."""
@@ -45,6 +100,18 @@ class Results:
         places = {name: position for position, name in enumerate(dict.fromkeys(category_names.values()))}
         class_ids = np.array([places[category_names[str(key)]] for key in self.categories], dtype=np.int64)
         return Detections(self.xyxy, self.scores, class_ids[self.category_of], tuple(places))
+
+
+def numbered(values: Sequence[Key]) -> tuple[tuple[Key, ...], Ints]:
+    """Return the distinct values in the order in which they first occur, and each value's position among them."""
+    places = {value: position for position, value in enumerate(dict.fromkeys(values))}
+    return tuple(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+
+
+def frames_of(names: Iterable[object]) -> tuple[tuple[str, int], ...]:
+    """Return each image's video and its number there, if all are named as frames."""
+    frames = [split_frame_name(name) for name in names]
+    return tuple(filter(None, frames)) if all(frames) else ()
 
 
 def check_scores(scores: Floats) -> None:

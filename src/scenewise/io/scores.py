@@ -1,8 +1,9 @@
 """Another tool's file of detections, opened so that its scores, and nothing else, can be changed."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,16 @@ import numpy as np
 from scenewise.arrays import Floats, Ints
 from scenewise.detections import NEIGHBOURS, Detections, Moment
 from scenewise.errors import InputError
+from scenewise.io.box_files.folder import check_folder, write_folder
+from scenewise.io.box_files.reading import read_results
 from scenewise.io.clips import Item, as_items, in_clip_order, with_moments
 from scenewise.io.coco import rows_of_each
+from scenewise.io.images import image_size
 from scenewise.io.inputs import Inputs
-from scenewise.io.join import join_images, unnamed_class
+from scenewise.io.join import join_images, unnamed_class, unnamed_indexes
 from scenewise.io.names import counted, examples
-from scenewise.io.output import whole_file
-from scenewise.io.predictions import read_results
-from scenewise.io.results import UNNAMED, Results, check_scores
+from scenewise.io.output import check_outputs, whole_file
+from scenewise.io.results import UNNAMED, Folder, Results, check_scores
 from scenewise.io.text import at
 from scenewise.io.video import split_frame_name
 
@@ -56,8 +59,18 @@ class ScoreFile:
             if new is not None:
                 changed[image.rows] = image.detections.with_scores(new).scores
         content = self.results.with_scores(changed)
-        with whole_file(output) as file:
-            file.write(content)
+        if isinstance(content, Folder):
+            write_folder(output, content)
+        else:
+            with whole_file(output) as file:
+                file.write(content)
+
+    def check_output(self, output: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
+        """Raise now, before long work, if `write` cannot write there, or would replace one of the `inputs`."""
+        if self.results.folder:
+            check_folder(output, inputs)
+        else:
+            check_outputs([output], inputs)
 
 
 def open_scores(
@@ -68,12 +81,18 @@ def open_scores(
     `category_names` gives class names by category id, for a file that does not name its classes. Failing that, a MOT
     file's one class is chosen among `classes`. Frames that the inputs pass over are left as they are.
     """
-    if os.path.isdir(path):  # noqa: PTH112, which never raises
-        raise InputError(f"{path} is a folder; rescore one file at a time")
     results = read_results(path)
     with at(path):
+        if not results.named and results.frames and os.path.isdir(path):  # noqa: PTH112, which never raises
+            raise InputError("it is a folder of MOT files; rescore one file at a time")
         check_scores(results.scores)
         positions, notes = _join(results, inputs)
+        results = _placed(results, positions, inputs) if results.needs_sizes else results
+        notes[:0] = results.notes
+        if results.indexes and not results.names and classes and "0" not in category_names:
+            if not all(str(key) in classes for key in results.categories):
+                raise unnamed_indexes(results.categories)
+            category_names = {name: name for name in classes}
         if results.categories == (UNNAMED,) and UNNAMED not in category_names:
             category_names = {UNNAMED: unnamed_class(classes or ["person"])}
     found = results.detections(results.category_names(category_names))
@@ -112,6 +131,17 @@ def _join(results: Results, inputs: Inputs | None) -> tuple[list[int], list[str]
             + ("" if results.named else ". For image ids, give the label file that defines them as the input")
         )
     return positions.tolist(), notes
+
+
+def _placed(results: Results, positions: Sequence[int], inputs: Inputs | None) -> Results:
+    """Return the boxes in pixels of the images at hand, with those images' sizes. An unreadable one is named later."""
+    items, sizes = inputs.items if inputs else (), list(results.sizes)
+    for index in np.unique(results.image_of):
+        if 0 <= positions[index] < len(items) and (results.fractions or not all(sizes[index])):
+            with suppress(InputError):
+                sizes[index] = image_size(items[positions[index]].path)
+    placed = results.placed(sizes)
+    return replace(placed, sizes=tuple(sizes)) if results.fractions else placed
 
 
 def _own_items(results: Results) -> tuple[list[Item], dict[Item, int]]:

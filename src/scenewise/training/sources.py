@@ -1,7 +1,7 @@
 """Where the candidates come from that context learns on: a detector that we train, or another tool's detections."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
@@ -14,10 +14,12 @@ from scenewise.detect.foreign import Foreign
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
+from scenewise.io.in_memory import as_detections
 from scenewise.io.join import pair_classes
 from scenewise.io.names import counted
 from scenewise.io.predictions import read_predictions
 from scenewise.io.results import check_scores
+from scenewise.io.text import at
 from scenewise.metrics.evaluation import mean_ap, threshold_of
 from scenewise.parallel import in_parallel
 from scenewise.parts import DETECTORS
@@ -25,7 +27,7 @@ from scenewise.progress import Progress, reported
 from scenewise.training.preparation import Prepared, prepare
 from scenewise.training.settings import Settings
 
-GivenDetections: TypeAlias = str | os.PathLike[str] | Sequence[Detections]
+GivenDetections: TypeAlias = str | os.PathLike[str] | Sequence[object]
 
 _TOO_GOOD = (0.8, 0.95)  # AP and AP50 that detectors seldom reach on images that are new to them
 _CONFIDENT, _FEWEST_MATCHES, _LEAST_AGREEMENT = 0.5, 15, 0.3
@@ -87,7 +89,7 @@ def foreign_source(
     notes += [counted("labelled classes that the detector lists, but has no box of", silent)] if silent else []
     if disagreement := _disagreement(ready.dataset, candidates):
         if not named:
-            raise InputError(f"{given}: {disagreement}, so its ids are not the labels'; name them in 'categories'")
+            raise InputError(f"{given}: {disagreement}, so its ids are not the labels'; name them with --names")
         notes.append(f"{disagreement}; if it means other things by their names, add --rename THEIRS=OURS")
     notes += [*advice, *_doubts(ready.dataset, candidates)]
     return Source(ready, foreign, dict(enumerate(candidates)), tuple(notes), dict(enumerate(others)))
@@ -105,13 +107,14 @@ def _read(dataset: Dataset, given: GivenDetections) -> tuple[dict[str, Detection
         notes = [note for note in joined.notes if "absent from the predictions" not in note]
         notes += [counted("labelled images that the detections do not list, left out", unlisted)] if unlisted else []
         return found, dict(joined.category_names), joined.named, notes
-    if len(given) != len(names) or not all(isinstance(one, Detections) for one in given):
-        raise InputError(
-            f"the detections must be a file, or a scenewise.Detections for each of the {len(names)} images"
-        )
-    for one in given:
-        check_scores(one.scores)
-    return dict(zip(names, given, strict=True)), {}, True, []
+    if not isinstance(given, Sized) or len(given) != len(names):
+        raise InputError(f"the detections must be a file, or a result for each of the {len(names)} images")
+    found = {}
+    for name, one in zip(names, given, strict=True):
+        with at(name):
+            found[name] = as_detections(one)
+            check_scores(found[name].scores)
+    return found, {}, True, []
 
 
 def _disagreement(dataset: Dataset, candidates: Sequence[Detections]) -> str:

@@ -2,62 +2,108 @@
 
 import json
 import os
-import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any
 
+import msgspec
 import numpy as np
 
-from scenewise.arrays import Floats
+from scenewise.arrays import Ints
 from scenewise.boxes import sizes
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.io import coco
-from scenewise.io.box_files.json_text import write_list
+from scenewise.io.box_files.json_text import spans_of, write_list
 from scenewise.io.box_files.run import Run, video_item
+from scenewise.io.box_files.splice import spliced
 from scenewise.io.names import class_name, clean_name
 from scenewise.io.output import whole_file
-from scenewise.io.results import Results
-from scenewise.io.text import at, read_bytes, read_json
-from scenewise.io.video import split_frame_name
-
-# A quote inside a string is escaped, so this matches only real keys. JSON lets any letter of a key be escaped too.
-_SCORE = re.compile(
-    rb'("(?:s|\\u0073)(?:c|\\u0063)(?:o|\\u006[fF])(?:r|\\u0072)(?:e|\\u0065)"\s*:\s*)("(?:[^"\\]|\\.)*"|[-+.\w]+)'
-)
+from scenewise.io.results import Results, frames_of, numbered
+from scenewise.io.text import read_bytes
 
 
-def read(path: Path) -> Results:
-    """Return what the file says."""
-    document = read_json(path)
-    with at(path):
-        rows = _rows(document)
-        if rows and not any("score" in row for row in rows):
-            raise InputError("its boxes have no 'score', so it holds labels rather than predictions")
-        xyxy, scores = coco.edges(rows), coco.numbers(rows, "score")
-        header = document if isinstance(document, dict) else {}
-        images, owners = _images(header, rows)
-        named = all(image.get("file_name") for image in images.values())
-        names = _names(header)
-        categories = list(names) or _used(rows, "category_id")
-        return Results(
-            xyxy,
-            scores,
-            image_of=coco.positions(owners, "image_id", list(images)),
-            category_of=coco.positions(rows, "category_id", categories),
-            images=tuple(clean_name(image["file_name"]) if named else key for key, image in images.items()),
-            sizes=tuple(map(coco.stated_size, images.values())),
-            named=named,
-            complete=bool(header.get("images")),
-            categories=tuple(categories),
-            names={str(key): name for key, name in names.items()},
-            with_scores=partial(_with_scores, path, scores),
-            frames=_frames(images.values()),
+class _Box(msgspec.Struct, gc=False):
+    bbox: tuple[float, float, float, float]
+    score: float
+    category_id: int | str
+    image_id: int | str | None = None
+    file_name: str | None = None
+    category_name: str | None = None
+
+
+class Document(msgspec.Struct):
+    """The parts of a file that are read. A results list has only `annotations`."""
+
+    annotations: list[_Box]
+    images: Any = None
+    categories: Any = None
+    failures: Any = None
+
+
+def decoded(path: Path) -> Document | None:
+    """Return a file whose values have their usual types, parsed straight into them. For any other, see `converted`."""
+    try:
+        parsed = msgspec.json.decode(read_bytes(path), type=Document | list[_Box])
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return None
+    return parsed if isinstance(parsed, Document) else Document(parsed)
+
+
+def converted(parsed: object) -> Document:
+    """Return any parsed JSON as a document, or say what is wrong with it."""
+    rows, header = _rows(parsed), parsed if isinstance(parsed, dict) else {}
+    if rows and not any("score" in row for row in rows):
+        raise InputError("its boxes have no 'score', so it holds labels rather than predictions")
+    values = coco.numbers(rows, "bbox", (4,)).tolist(), coco.numbers(rows, "score").tolist()
+    boxes = [
+        _Box(
+            bbox,
+            score,
+            coco.as_key(category),
+            None if row.get("image_id") is None else coco.as_key(row["image_id"]),
+            *(str(row.get(field) or "") for field in ("file_name", "category_name")),
         )
+        for row, bbox, score, category in zip(
+            rows, *values, coco.column(rows, "category_id", "annotation"), strict=True
+        )
+    ]
+    return Document(boxes, header.get("images"), header.get("categories"), header.get("failures"))
+
+
+def read(path: Path, document: Document) -> Results:
+    """Return what the file says."""
+    rows = document.annotations
+    boxes = np.fromiter(chain.from_iterable(map(attrgetter("bbox"), rows)), np.float64, 4 * len(rows)).reshape(-1, 4)
+    scores = np.fromiter(map(attrgetter("score"), rows), np.float64, len(rows))
+    if (negative := (boxes[:, 2:] < 0).any(axis=1)).any():
+        raise InputError(f"annotation {negative.argmax() + 1} has a bbox with a negative width or height")
+    images, image_of = _images(document)
+    named = all(image.get("file_name") for image in images.values())
+    names = _names(document)
+    categories, category_of = _positions(rows, "category_id", list(names) or None)
+    labels = tuple(clean_name(image["file_name"]) if named else key for key, image in images.items())
+    failures = document.failures if isinstance(document.failures, list) else []
+    return Results(
+        np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),
+        scores,
+        image_of=image_of,
+        category_of=category_of,
+        images=labels,
+        sizes=tuple(map(coco.stated_size, images.values())),
+        named=named,
+        complete=bool(document.images),
+        categories=tuple(categories),
+        names={str(key): name for key, name in names.items()},
+        with_scores=partial(spliced, path, partial(spans_of, "score", _rows), scores),
+        frames=frames_of(labels),
+        failed=tuple(clean_name(one.get("file_name")) for one in failures if isinstance(one, dict)),
+    )
 
 
 def write(path: str | os.PathLike[str], run: Run) -> None:
@@ -117,46 +163,42 @@ def _rows(document: object) -> coco.Entries:
     return coco.entries(document["annotations"], "annotations")
 
 
-def _images(header: dict[str, Any], rows: coco.Entries) -> tuple[dict[coco.Key, dict[str, Any]], coco.Entries]:
-    """Return the images by their keys, and for each box an entry whose `image_id` is one of those keys."""
-    if header.get("images"):
-        return coco.by_id(header["images"], "images"), rows
-    if rows and all(row.get("file_name") for row in rows):  # as Ultralytics writes results; its ids can clash
-        owners = [{"image_id": clean_name(row["file_name"])} for row in rows]
-        return {key: {"file_name": str(key)} for key in _used(owners, "image_id")}, owners
-    return {key: {} for key in _used(rows, "image_id")}, rows
+def _images(document: Document) -> tuple[dict[coco.Key, dict[str, Any]], Ints]:
+    """Return the images by their keys, and each box's position among them."""
+    rows = document.annotations
+    if document.images:
+        images = coco.by_id(document.images, "images")
+        return images, _positions(rows, "image_id", list(images))[1]
+    if rows and all(map(attrgetter("file_name"), rows)):  # as Ultralytics writes results; its ids can clash
+        written, owners = numbered(list(map(attrgetter("file_name"), rows)))
+        names, merged = numbered([clean_name(name) for name in written])
+        return {name: {"file_name": name} for name in names}, merged[owners]
+    keys, owners = _positions(rows, "image_id", None)
+    return {key: {} for key in keys}, owners
 
 
-def _frames(images: Iterable[dict[str, Any]]) -> tuple[tuple[str, int], ...]:
-    frames = [split_frame_name(clean_name(image.get("file_name"))) for image in images]
-    return tuple(filter(None, frames)) if all(frames) else ()
+def _positions(rows: list[_Box], field: str, declared: Sequence[coco.Key] | None) -> tuple[Sequence[coco.Key], Ints]:
+    """Return the `declared` ids, or else those that are used, and where each annotation's stands among them."""
+    written, owners = numbered(list(map(attrgetter(field), rows)))
+    if None in written:
+        raise InputError(f"annotation {(owners == written.index(None)).argmax() + 1} of {len(rows)} has no {field!r}")
+    used = [coco.as_key(key) for key in written]
+    places = {key: position for position, key in enumerate(declared or dict.fromkeys(used))}
+    found = np.array([places.get(key, -1) for key in used], dtype=np.int64)[owners]
+    if (found < 0).any():
+        first = int(found.argmin())
+        raise InputError(
+            f"annotation {first + 1} has the {field} {used[owners[first]]!r}, which the file does not list"
+        )
+    return list(places), found
 
 
-def _names(header: dict[str, Any]) -> dict[coco.Key, str]:
-    """Return the name of every declared category, or nothing if none has a name."""
-    declared = coco.by_id(header.get("categories") or [], "categories")
+def _names(document: Document) -> dict[coco.Key, str]:
+    """Return the name of every declared category, or nothing if none has a name. A list's entries can have them."""
+    rows, declared = document.annotations, coco.by_id(document.categories or [], "categories")
+    if not declared and all(map(attrgetter("category_name"), rows)):
+        for key, name in dict.fromkeys(map(attrgetter("category_id", "category_name"), rows)):
+            if declared.setdefault(coco.as_key(key), {"name": name})["name"] != name:
+                raise InputError(f"the category id {key!r} has two names")
     names = {key: "" if entry.get("name") is None else class_name(entry["name"]) for key, entry in declared.items()}
     return {key: name or f"id {key}" for key, name in names.items()} if any(names.values()) else {}
-
-
-def _used(rows: coco.Entries, field: str) -> list[coco.Key]:
-    return list(dict.fromkeys(map(coco.as_key, coco.column(rows, field, "annotation"))))
-
-
-def _with_scores(path: Path, old: Floats, new: Floats) -> bytes:
-    """Return the file with the changed scores spliced in, so that every other byte stays."""
-    pieces = _SCORE.split(read_bytes(path))  # text, key, value, text, key, value, ..., text
-    # Other objects can have a score too. Parsing a copy whose scores are their own positions tells the boxes' apart.
-    numbered = pieces.copy()
-    numbered[2::3] = [b"%d" % position for position in range(2, len(pieces), 3)]
-    try:
-        places = [row["score"] for row in _rows(json.loads(b"".join(numbered)))]
-        same = [float(json.loads(pieces[place])) for place in places] == old.tolist()
-    except (InputError, KeyError, TypeError, ValueError):
-        same = False
-    if not same:
-        raise InputError(f"{path} has changed since it was read, or is a pipe; rescore a file that is complete")
-    for place, before, after in zip(places, old.tolist(), new.tolist(), strict=True):
-        if after != before:
-            pieces[place] = (b'"%r"' if pieces[place].startswith(b'"') else b"%r") % after
-    return b"".join(pieces)

@@ -1,10 +1,146 @@
 """Detections as a table with a header and a row for each box."""
 
 import os
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
+import numpy as np
+
+from scenewise.errors import InputError
+from scenewise.io.box_files.columns import CENTRE_AND_SIZE, CORNER_AND_SIZE, CORNERS, Columns, parse_columns
+from scenewise.io.box_files.rows import Rows
 from scenewise.io.box_files.run import Run
-from scenewise.io.cells import file_cell, text_cell
+from scenewise.io.box_files.splice import Spans, spliced
+from scenewise.io.cells import cell_text, file_cell, text_cell
+from scenewise.io.coco import as_key
+from scenewise.io.csv import find_columns, named_cells, read_table
+from scenewise.io.images import is_image_name
+from scenewise.io.names import clean_name
 from scenewise.io.output import whole_file
+from scenewise.io.results import Results
+from scenewise.io.text import at, number
+
+_KNOWN = {
+    "file": ("filename", "image", "imagename", "imagepath", "filepath", "path", "imageid"),
+    "classname": ("labelname", "categoryname", "name", "label", "class", "category", "classid", "categoryid", "cls"),
+    "score": ("confidence", "conf", "probability", "prob", "scores"),
+    "x1": ("xmin", "left", "bboxx", "xtl"),
+    "y1": ("ymin", "top", "bboxy", "ytl"),
+    "x2": ("xmax", "right", "xbr"),
+    "y2": ("ymax", "bottom", "ybr"),
+    "cx": ("xcenter", "xcentre", "centerx", "xc"),
+    "cy": ("ycenter", "ycentre", "centery", "yc"),
+    "x": (),
+    "y": (),
+    "w": ("bboxwidth", "boxwidth", "bboxw"),
+    "h": ("bboxheight", "boxheight", "bboxh"),
+    "width": ("imagewidth",),
+    "height": ("imageheight",),
+    "failure": (),
+}
+_GROUPED = re.compile(r"[1-9]\.\d{3}")
+
+
+def read(path: Path, columns: str | None) -> Results:
+    """Return what the table says. Its header names the columns, unless `columns` does."""
+    separator, lines, start = read_table(path, _KNOWN)
+    header = lines[start][1]
+    with at(path):
+        readings = {columns: parse_columns(columns)} if columns else _readings(header)
+        stated = next(iter(readings.values()))
+        if "file" not in stated.places or max(stated.places.values()) >= len(header):
+            raise InputError(f"--columns must name file too, and no more than the {len(header)} columns that there are")
+    places, words = stated.places, (*stated.shape.split(), "score")
+    headless = bool(columns) and bool(re.match(r"[-+.]?\d", header[places["score"]]))
+    body = lines if headless else lines[start + 1 :]
+    rows, table, numbers, failed = Rows(), [], [], []
+    for line, cells in named_cells(path, [""] * len(header) if headless else header, body, places):
+        with at(f"{path}, line {line}"):
+            if not (image := clean_name(cell_text(cells["file"]))):
+                raise InputError("the image's name is missing")
+            boxed = any(cells[word] for word in ("class", *words))
+            if cells.get("failure") and not boxed:
+                failed.append(image)
+                continue
+            width, height = (round(number(cells.get(side) or "0", side)) for side in ("width", "height"))
+            rows.sizes.setdefault(image, (width, height))
+            if boxed:
+                if not cells["class"]:
+                    raise InputError("the class is missing")
+                table.append([number(cells[word], word) for word in words])
+                rows.add(image, cell_text(cells["class"]), f"line {line}")
+                numbers.append(line)
+    values = np.array(table).reshape(-1, 5)
+    with_scores = partial(spliced, path, partial(_spans, separator, numbers, places["score"]), values[:, 4])
+    with at(path):
+        _check_grouping(separator, body, [places[word] for word in words])
+        shapes = {text: reading.shape for text, reading in readings.items()}
+        ours = "failure" in places  # so that it lists every image, and its classes are names even if they are numbers
+        results = rows.results(
+            values[:, :4], values[:, 4], shapes, False if ours else stated.fractions, with_scores, not ours
+        )
+    if re.fullmatch(r"(?i)image.?id", header[places["file"]]) and not any(map(is_image_name, rows.sizes)):
+        results = replace(results, named=False, images=tuple(map(as_key, rows.sizes)))
+    is_id = re.fullmatch(r"(?i)category.?id", header[places["class"]])
+    return replace(results, complete=ours, failed=tuple(failed), indexes=results.indexes and not is_id)
+
+
+def _readings(header: list[str]) -> dict[str, Columns]:
+    """Return what the header can mean, by the `--columns` that would say so."""
+    found = find_columns(header, _KNOWN)
+    found = {"class" if word == "classname" else word: place for word, place in found.items()}
+    corners = {"x1", "y1", "x2", "y2"} <= found.keys()
+    if not corners and "w" not in found and {"width", "height"} <= found.keys():  # the box's, and not the image's
+        found["w"], found["h"] = found.pop("width"), found.pop("height")
+    pairs = [pair for pair in (("x1", "y1"), ("cx", "cy"), ("x", "y")) if {*pair, "w", "h"} <= found.keys()]
+    missing = [word for word in ("file", "class", "score") if word not in found] + ["box"] * (not corners and not pairs)
+    if missing == ["score"]:
+        raise InputError(
+            f"no column is a score, so it holds labels rather than predictions, or needs --columns; the columns are "
+            f"{', '.join(header):.300}"
+        )
+    if missing:
+        raise InputError(
+            f"not a format scenewise reads as predictions: no column for the {', '.join(missing)} among "
+            f"{', '.join(header):.300}; name the columns with --columns, such as 'file class score x1 y1 x2 y2'"
+        )
+    if corners:
+        shapes, box = [CORNERS], CORNERS.split()
+    else:  # x and y are a corner for some tools, and the centre for others
+        shapes = {"x1": [CORNER_AND_SIZE], "cx": [CENTRE_AND_SIZE]}.get(pairs[0][0], [CORNER_AND_SIZE, CENTRE_AND_SIZE])
+        box = [*pairs[0], "w", "h"]
+    readings = {}
+    for shape in shapes:
+        places = {word: found[word] for word in ("file", "class", "score")}
+        places |= {word: found[own] for word, own in zip(shape.split(), box, strict=True)}
+        words = {place: word for word, place in places.items()}
+        more = {word: found[word] for word in ("width", "height", "failure") if word in found}
+        readings[" ".join(words.get(place, "_") for place in range(max(words) + 1))] = Columns(places | more, shape)
+    return readings
+
+
+def _check_grouping(separator: str, lines: list[tuple[int, list[str]]], places: list[int]) -> None:
+    """Where a comma is the decimal mark, a point groups thousands."""
+    cells = (
+        [(line, own[place]) for line, own in lines for place in places if place < len(own)] if separator != "," else []
+    )
+    if any("," in cell for _, cell in cells) and (odd := [one for one in cells if _GROUPED.fullmatch(one[1])]):
+        raise InputError(f"line {odd[0][0]}: {odd[0][1]!r} can be read in two ways; save the numbers with no grouping")
+
+
+def _spans(separator: str, lines: list[int], place: int, text: str) -> Spans:
+    """Return where the cell at `place` stands, without its quotes and spaces, in the rows that end on these lines."""
+    cell = re.compile(rf'( *"(?:[^"]|"")*"[^{separator}\r\n]*|[^{separator}\r\n]*)({separator}|\r\n?|\n|\Z)')
+    spans, line, column, span = {}, 1, 0, (0, 0)
+    for match in cell.finditer(text, int(text.startswith("\ufeff"))):
+        if column == place and (digits := re.search(r'[^\s"]+', match[1])):
+            span = (match.start() + digits.start(), match.start() + digits.end())
+        line, column = line + len(re.findall(r"\r\n?|\n", match[1])), column + 1
+        if match[2] != separator:
+            spans[line], line, column = span, line + 1, 0
+    return [spans[line] for line in lines]
 
 
 def write(path: str | os.PathLike[str], run: Run) -> None:

@@ -7,17 +7,23 @@ import secrets
 import shutil
 import unicodedata
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from scenewise.arrays import Floats
 from scenewise.errors import InputError
+from scenewise.io.box_files.splice import Spans, spliced
+from scenewise.io.folders import list_files
 from scenewise.io.names import image_stem
 from scenewise.io.output import check_outputs, writing
+from scenewise.io.results import Folder
+from scenewise.io.text import read_bytes
 
 CLASSES = "classes.txt"
+RESERVED = (CLASSES, "labels.txt", "readme.txt")
 RECEIPT = ".scenewise"
-"""Each file's name and checksum. It tells an earlier result from labels, even from those made by editing a result."""
+"""The rows' columns, and then each file's name and checksum, which tell a result from labels made by editing one."""
 _LITTER = frozenset({RECEIPT, ".DS_Store", "Thumbs.db", "desktop.ini"})
 
 
@@ -30,7 +36,7 @@ def file_for(image: str, suffix: str) -> str:
 
 def check_names(images: Iterable[str], suffix: str) -> None:
     """Raise if two images would share a file, here or on a disk that disregards case."""
-    owners = {CLASSES: "the list of classes"}
+    owners = dict.fromkeys(RESERVED, "a file that is not for an image")
     for image in images:
         file = file_for(image, suffix)
         if (owner := owners.setdefault(unicodedata.normalize("NFC", file).casefold(), image)) != image:
@@ -42,29 +48,29 @@ def check_folder(path: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> N
     with writing(path):
         target = Path(os.path.realpath(path))
         check_outputs([target.parent / f"{RECEIPT}-{secrets.token_hex(8)}"], [])
+        for source in inputs:
+            if (real := source.resolve()).is_relative_to(target) or (target.is_relative_to(real) and real.is_dir()):
+                raise InputError(f"{path} overlaps {source}, one of the inputs; choose another name for the output")
         if not target.exists():
             return
         if not target.is_dir():
             raise InputError(f"{path} is a file, and this format is a folder; choose another name for the output")
         if target.is_mount() or Path.cwd().is_relative_to(target):
             raise InputError(f"{path} cannot be replaced as a whole; name a new folder inside it")
-        if any(source.resolve().is_relative_to(target) for source in inputs):
-            raise InputError(f"{path} is or holds one of the inputs; choose another name for the output")
-        present = sum(file not in _LITTER for _, _, files in os.walk(target) for file in files)
-        if present > _untouched(target):
+        if not _is_untouched(target):
             raise InputError(f"{path} holds files that scenewise did not write, or that were edited; name a new folder")
 
 
-def write_folder(path: str | os.PathLike[str], files: Iterable[tuple[str, bytes]]) -> None:
-    """Write the files, each a relative path and its content, in place of an earlier result."""
+def write_folder(path: str | os.PathLike[str], folder: Folder) -> None:
+    """Write the files in place of an earlier result."""
     check_folder(path)
     target = Path(os.path.realpath(path))
     draft, earlier = (target.with_name(f"{RECEIPT}-{secrets.token_hex(8)}.part") for _ in range(2))
-    new_folders = [folder for folder in target.parents if not folder.exists()]
+    new_folders = [parent for parent in target.parents if not parent.exists()]
     with writing(path):
         try:
             draft.mkdir(parents=True)
-            _fill(draft, files)
+            _fill(draft, *folder)
             check_folder(path)  # again, since a run can take days
             if target.exists():
                 shutil.copymode(target, draft)
@@ -73,15 +79,39 @@ def write_folder(path: str | os.PathLike[str], files: Iterable[tuple[str, bytes]
         except BaseException:
             shutil.rmtree(draft, ignore_errors=True)
             with suppress(OSError):
-                for folder in new_folders:
-                    folder.rmdir()
+                for parent in new_folders:
+                    parent.rmdir()
                 earlier.rename(target)
             raise
     shutil.rmtree(earlier, ignore_errors=True)
 
 
-def _fill(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
+def rescored_files(
+    root: Path, counts: Mapping[Path, int], find: Callable[[str], Spans], old: Floats, new: Floats
+) -> Iterator[tuple[str, bytes]]:
+    """Yield the files, which hold `counts` boxes each, with new scores, and then the lists of classes as they are."""
+    start = 0
+    for file, count in counts.items():
+        own = slice(start, start := start + count)
+        yield file.relative_to(root).as_posix(), spliced(file, find, old[own], new[own])
+    yield from ((file.relative_to(root).as_posix(), read_bytes(file)) for file in filter(is_list, list_files(root)))
+
+
+def is_list(file: Path) -> bool:
+    """Return whether a file is one that names a detector's classes."""
+    return file.name.lower() in (CLASSES, "labels.txt", "data.yaml") or file.suffix.lower() in (".names", ".labels")
+
+
+def stated_columns(folder: Path) -> str:
+    """Return the `--columns` of a folder that is as scenewise wrote it, and otherwise nothing."""
+    with suppress(OSError, ValueError), (folder / RECEIPT).open(encoding="ascii") as receipt:
+        return receipt.readline().strip() if _is_untouched(folder) else ""
+    return ""
+
+
+def _fill(folder: Path, files: Iterable[tuple[str, bytes]], columns: str) -> None:
     with (folder / RECEIPT).open("w", encoding="ascii") as receipt:
+        receipt.write(f"{columns}\n")
         for name, content in files:
             # Plain strings, since `Path` interns every name.
             place = os.path.join(folder, name)  # noqa: PTH118
@@ -94,12 +124,12 @@ def _fill(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
             receipt.write(json.dumps([name, zlib.crc32(content)]) + "\n")
 
 
-def _untouched(folder: Path) -> int:
-    """Return how many files are as the receipt has them."""
+def _is_untouched(folder: Path) -> bool:
+    """Return whether every file is as the receipt has it."""
     count = 0
     with suppress(FileNotFoundError), (folder / RECEIPT).open("rb") as receipt:
         for line in receipt:
             with suppress(OSError, ValueError, TypeError):
                 name, checksum = json.loads(line)
                 count += zlib.crc32((folder / name).read_bytes()) == checksum
-    return count
+    return count >= sum(file not in _LITTER for _, _, files in os.walk(folder) for file in files)

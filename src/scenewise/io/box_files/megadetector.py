@@ -3,18 +3,123 @@
 import json
 import os
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from scenewise.arrays import Floats
 from scenewise.boxes import sizes
 from scenewise.detections import ImageResult
-from scenewise.io.box_files.json_text import write_list
+from scenewise.errors import InputError
+from scenewise.io import coco
+from scenewise.io.box_files.json_text import spans_of, write_list
 from scenewise.io.box_files.run import Run, video_item
+from scenewise.io.box_files.splice import splice, spliced
+from scenewise.io.names import class_name, clean_name
 from scenewise.io.output import whole_file
+from scenewise.io.results import Results, frames_of
+from scenewise.io.text import at
+from scenewise.io.video import frame_name
 
 _USUAL = {"1": "animal", "2": "person", "3": "vehicle"}
+_BEST = "max_detection_conf"
+
+
+def is_megadetector(document: object) -> bool:
+    """Return whether parsed JSON is of this format."""
+    if not isinstance(document, dict) or "annotations" in document or not isinstance(document.get("images"), list):
+        return False
+    return "detection_categories" in document or any(
+        isinstance(one, dict) and "file" in one for one in document["images"]
+    )
+
+
+def read(path: Path, document: dict[str, Any]) -> Results:
+    """Return what the parsed file says. A video's frames become images."""
+    names = _names(document)
+    stated: dict[str, tuple[int, int]] = {}
+    owners, rows, failed, total = [], [], [], 0
+    entries = coco.entries(document["images"], "images")
+    for entry, name in zip(entries, map(clean_name, coco.column(entries, "file", "image")), strict=True):
+        with at(name):
+            if entry.get("failure"):
+                failed.append(name)
+                continue
+            own, total = _kept(entry, names), total + len(entry["detections"])
+            boxed = [_image(name, row.get("frame_number")) for row in own]
+            frames = entry.get("frames_processed") or []
+            tried = [_image(name, frame) for frame in (frames if isinstance(frames, list) else [frames])]
+            images = dict.fromkeys([*tried, *boxed] or [name], coco.stated_size(entry))
+            if not stated.keys().isdisjoint(images):
+                raise InputError("the image is listed twice")
+        stated.update(images)
+        owners += boxed
+        rows += own
+    xyxy, scores = coco.edges(rows), coco.numbers(rows, "conf")
+    if (large := (xyxy > 2).any(axis=1)).any():
+        raise InputError(f"{owners[large.argmax()]}: a bbox is in pixels, where the format has fractions of the image")
+    places, keys = ({key: place for place, key in enumerate(own)} for own in (stated, names))
+    return Results(
+        xyxy,
+        scores,
+        image_of=np.array([places[name] for name in owners], dtype=np.int64),
+        category_of=np.array([keys[_key(row["category"])] for row in rows], dtype=np.int64),
+        images=tuple(stated),
+        sizes=tuple(stated.values()),
+        named=True,
+        complete=True,
+        categories=tuple(names),
+        names=names,
+        with_scores=partial(_with_scores, path, document, scores),
+        frames=frames_of(stated),
+        fractions=True,
+        failed=tuple(failed),
+        notes=(f"boxes of undeclared categories, which count as none: {total - len(rows)}",) * (total > len(rows)),
+    )
+
+
+def _names(document: dict[str, Any]) -> dict[str, str]:
+    if not isinstance(declared := document.get("detection_categories") or _USUAL, dict):
+        raise InputError("'detection_categories' is not an object")
+    return {_key(key): class_name(name) or f"id {key}" for key, name in declared.items()}
+
+
+def _key(category: object) -> str:
+    return str(coco.as_key(category))
+
+
+def _kept(entry: dict[str, Any], names: Mapping[str, str]) -> coco.Entries:
+    rows = [] if entry.get("failure") else coco.entries(entry.get("detections"), "detections")
+    return [
+        row for row, key in zip(rows, coco.column(rows, "category", "detection"), strict=True) if _key(key) in names
+    ]
+
+
+def _image(name: str, frame: object) -> str:
+    if frame is None:
+        return name
+    if not isinstance(number := coco.as_key(frame), int) or number < 0:
+        raise InputError(f"the frame number {frame!r:.60} is not a whole number from 0")
+    return frame_name(name, number + 1)
+
+
+def _with_scores(path: Path, document: dict[str, Any], old: Floats, new: Floats) -> bytes:
+    """Older files also state each image's best score, which programs filter by, so that follows."""
+    names, entries = _names(document), document["images"]
+    find = partial(spans_of, "conf", lambda parsed: [row for entry in parsed["images"] for row in _kept(entry, names)])
+    content = spliced(path, find, old, new)
+    own_rows = np.split(np.arange(len(old)), np.cumsum([len(_kept(entry, names)) for entry in entries]))[:-1]
+    best = {
+        position: new[own].max()
+        for position, own in enumerate(own_rows)
+        if isinstance(entries[position].get(_BEST), int | float) and (new[own] != old[own]).any()
+    }
+    find = partial(spans_of, _BEST, lambda parsed: [parsed["images"][position] for position in best])
+    before = np.array([entries[position][_BEST] for position in best])
+    return splice(content, path, find, before, np.array(list(best.values()))) if best else content
 
 
 def write(path: str | os.PathLike[str], run: Run) -> None:

@@ -1,33 +1,37 @@
 """Detections as MOTChallenge text: one file for each sequence, with frame numbers and no classes."""
 
 import os
+import re
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
 
-from scenewise.arrays import Floats
 from scenewise.boxes import sizes
 from scenewise.errors import InputError
+from scenewise.io.box_files.rows import is_whole
 from scenewise.io.box_files.run import Run
+from scenewise.io.box_files.splice import Spans, spliced
 from scenewise.io.clips import FrameResult
 from scenewise.io.folders import absolute, list_files
 from scenewise.io.mot_rows import Rows, cells_of, looks_like_rows, read_rows, value_of
 from scenewise.io.output import whole_file
 from scenewise.io.results import UNNAMED, Results
-from scenewise.io.text import read_bytes
 
 _SCORE = 6
 
 
-def is_mot(path: Path) -> bool:
-    """Return whether detections are to be read here. JSON begins with a bracket, whatever its file is called."""
-    if os.path.isdir(path):  # noqa: PTH112, which never raises
+def is_mot(path: Path, start: str) -> bool:
+    """Return whether a file that begins with `start` is of this format: a frame, an id, a box in pixels, a score."""
+    if path.name.lower() == "det.txt" or re.match(r"(?i)\W*frame", start):
         return True
-    if not os.path.isfile(path):  # noqa: PTH113, and a pipe can be read only once
-        return False
-    is_json = read_bytes(path, 2000).lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in (b"[", b"{")
-    return not is_json and (path.suffix.lower() in (".txt", ".csv") or looks_like_rows(path))
+    for line in start.splitlines()[:8]:
+        cells = [value_of(cell) for cell in cells_of(line)]
+        if len(cells) > 5 and all(is_whole(cell.removeprefix("-")) for cell in cells[:2]):
+            # Other rows in pixels have 6 values, or 7 with spaces between them.
+            return cells[1].startswith("-1") or len(cells) > 7 or (len(cells) == 7 and "," in line)
+    return False
 
 
 def read(path: Path) -> Results:
@@ -47,7 +51,7 @@ def read(path: Path) -> Results:
         complete=False,
         categories=(UNNAMED,),
         names={},
-        with_scores=partial(_with_scores, path, scores),
+        with_scores=partial(spliced, path, partial(_spans, next(iter(tables.values())).lines.tolist()), scores),
         frames=tuple(places),
     )
 
@@ -90,16 +94,12 @@ def _scored_rows(path: Path) -> Rows:
     return rows
 
 
-def _with_scores(path: Path, old: Floats, new: Floats) -> bytes:
-    """Return the file with the changed scores spliced in, so that every other byte stays."""
-    rows = read_rows(path)
-    if not np.array_equal(rows.extras[:, 0], old):
-        raise InputError(f"{path} has changed since it was read; rescore a file that is complete")
-    lines = read_bytes(path).decode().splitlines(keepends=True)
-    for line, before, after in zip(rows.lines.tolist(), old.tolist(), new.tolist(), strict=True):
-        if after != before:
-            cells = cells_of(lines[line - 1])
-            mark = "," if any("," in value_of(cell) for cell in cells) else "."
-            cells[_SCORE] = cells[_SCORE].replace(value_of(cells[_SCORE]), repr(after).replace(".", mark), 1)
-            lines[line - 1] = "".join(cells)
-    return "".join(lines).encode()
+def _spans(lines: list[int], text: str) -> Spans:
+    rows = text.splitlines(keepends=True)
+    starts, spans = [0, *accumulate(map(len, rows))], []
+    for line in lines:
+        cells = cells_of(rows[line - 1])
+        score = value_of(cells[_SCORE])
+        start = starts[line - 1] + sum(map(len, cells[:_SCORE])) + cells[_SCORE].index(score)
+        spans.append((start, start + len(score)))
+    return spans

@@ -2,18 +2,85 @@
 
 import os
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from html import escape
+from pathlib import Path
+from xml.etree.ElementTree import Element
 
+import numpy as np
+
+from scenewise.arrays import Floats
 from scenewise.detections import ImageResult
-from scenewise.io.box_files.folder import file_for, write_folder
+from scenewise.errors import InputError
+from scenewise.io.box_files.columns import CORNERS
+from scenewise.io.box_files.folder import file_for, rescored_files, write_folder
+from scenewise.io.box_files.rows import Rows
 from scenewise.io.box_files.run import Run
+from scenewise.io.box_files.splice import Spans
+from scenewise.io.markup import read_xml
+from scenewise.io.results import Folder, Results
+from scenewise.io.text import at, number
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_SCORES = ("score", "confidence", "conf", "probability")
+_TAG = re.compile(r"<!--.*?-->|<!\[CDATA\[.*?\]\]>|<(/?)(?:[\w.-]+:)?([\w.-]+)[^<>]*?(/?)>\s*([^<\s]*)", re.DOTALL)
+
+
+def read(root: Path, files: Sequence[Path]) -> Results:
+    """Return what the files under `root` say. Each is for the image that has its name, whatever `<filename>` says."""
+    rows, table, counts = Rows(), [], {}
+    for file in files:
+        document, own = read_xml(file), file.relative_to(root)
+        name, counts[file] = own.with_suffix("").as_posix(), len(document.findall("object"))
+        with at(own):
+            if document.tag != "annotation":
+                raise InputError(f"its root is <{document.tag}>, and that of VOC's detections is <annotation>")
+            sides = {side: document.findtext(f"size/{side}", "").strip() or "0" for side in ("width", "height")}
+            width, height = (round(number(text, f"<{side}>")) for side, text in sides.items())
+            rows.sizes[name] = (width, height)
+        for position, item in enumerate(document.findall("object"), 1):
+            with at(place := f"{own}, object {position}"):
+                table.append(_values(item))
+            rows.add(name, item.findtext("name", ""), place)
+    values = np.array(table).reshape(-1, 5)
+
+    def with_scores(new: Floats) -> Folder:
+        return Folder(rescored_files(root, counts, _spans, values[:, 4], new))
+
+    return replace(rows.results(values[:, :4], values[:, 4], {"": CORNERS}, False, with_scores, False), stems=True)
 
 
 def write(path: str | os.PathLike[str], run: Run) -> None:
     """Write a file for each image. Corners count pixels from 1, and keep their decimals."""
-    write_folder(path, ((file_for(result.name, ".xml"), _document(result)) for result in run.results))
+    write_folder(path, Folder((file_for(result.name, ".xml"), _document(result)) for result in run.results))
+
+
+def _values(item: Element) -> list[float]:
+    if not item.findtext("name", "").strip():
+        raise InputError("<name> is missing")
+    if not (scores := [child.text or "" for child in item if child.tag in _SCORES]):
+        raise InputError("it has no <score> or <confidence>, so these are labels rather than predictions")
+    x0, y0, x1, y1 = (number(item.findtext(f"bndbox/{tag}", ""), f"<{tag}>") for tag in _CORNERS)
+    if min(x1 - x0, y1 - y0) < -1:  # a box under a pixel wide ends before it starts, since both ends are included
+        (x0, x1), (y0, y1) = sorted((x0, x1)), sorted((y0, y1))
+    x0, y0 = (max(corner - 1, min(corner, 0)) for corner in (x0, y0))  # some tools write 0 for the border
+    return [x0, y0, max(x0, x1), max(y0, y1), number(scores[0], "the score")]
+
+
+def _spans(text: str) -> Spans:
+    """Return where the first score among each object's own children stands."""
+    spans, inside, waiting = [], list[str](), False
+    for match in _TAG.finditer(text):
+        if match[1]:
+            inside.pop()
+        elif match[2] and not match[3]:
+            inside.append(match[2].lower())
+            waiting = waiting or inside[1:] == ["object"]
+            if waiting and inside[1:-1] == ["object"] and inside[-1] in _SCORES:
+                spans.append(match.span(4))
+                waiting = False
+    return spans
 
 
 def _document(result: ImageResult) -> bytes:
