@@ -72,7 +72,9 @@ def find_splits(path: Path, files: Sequence[Path]) -> Splits:
     found = [file for file in files if file.suffix.lower() in (".csv", ".tsv")]
     if not path.is_file():
         found = with_empty(path, [file for file in found if _holds_labels(read_start(file))], found)
-    return {name: partial(read_per_split, _records, file, found) for name, file in split_per_file(path, found).items()}
+    return {
+        name: partial(read_per_split, read_records, file, found) for name, file in split_per_file(path, found).items()
+    }
 
 
 def read_table(path: Path, known: _Known) -> Table:
@@ -111,7 +113,8 @@ def _holds_labels(start: str) -> bool:
     return any(_layout(_split(start, separator)) for separator in ",;\t")
 
 
-def _records(path: Path) -> list[Record]:
+def read_records(path: Path) -> list[Record]:
+    """Return what a table says about each image."""
     table = read_table(path, _COLUMNS)
     with at(path):
         header, lines = _header(table.lines, table.start)
@@ -162,7 +165,7 @@ def _layout(lines: _Lines) -> list[str]:
         for layout in (layout for layout in _HEADERLESS if len(layout) <= len(cells) and not any(cells[len(layout) :])):
             named = dict(zip(layout, cells, strict=False))
             image, label = named.pop("filename"), named.pop("class")
-            numeric = all(re.fullmatch(r"[-\d.,]+", cell) for cell in named.values())
+            numeric = all(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell) for cell in named.values())
             if numeric and is_image_name(image) and (layout[0] == "class" or re.search(r"[^-+\d.,eE]|^[eE]", label)):
                 return list(layout)
     return []
@@ -174,18 +177,27 @@ def _header(lines: _Lines, start: int) -> tuple[list[str], _Lines]:
     columns = find_columns(header, _COLUMNS)
     if not (missing := [name for name in ("filename", "class", *_box_columns(columns)) if name not in columns]):
         return header, lines[start + 1 :]
-    if len(columns) < 3 and any(map(is_image_name, header)):
+    if (
+        len(columns) < 3
+        and any(is_image_name(cell) for _, cells in lines[:20] for cell in cells)
+        and not _is_worded(header)
+    ):
         if layout := _layout(lines):
             return layout, list(dropwhile(lambda line: not any(map(is_image_name, line[1])), lines))
         raise InputError(
             "it has no header, and its columns can be read in several ways; add a first row that names them, "
             "such as filename,xmin,ymin,xmax,ymax,class"
         )
-    advice = "; name a box's own size box_width and box_height" if "xmax" in missing else ""
+    advice = "; name a box's own size box_width and box_height" if "xmin" in columns and "xmax" in missing else ""
     raise InputError(
         f"not a format scenewise reads: no column {', '.join(missing)}; the columns are "
         f"{' '.join(', '.join(header).split()):.300}{advice}"
     )
+
+
+def _is_worded(cells: Sequence[str]) -> bool:
+    """Return whether a row is a header, rather than a title or data."""
+    return sum(bool(re.match(r"[^\W\d]", cell)) for cell in cells) > 3
 
 
 def _box_columns(columns: Container[str]) -> tuple[str, ...]:

@@ -95,7 +95,7 @@ def _recognise(path: Path) -> tuple[str, Splits, list[str]]:
             if not path.is_dir():
                 break
     if not found:
-        readers = {".json": read_json, ".xml": read_xml}
+        readers: dict[str, Callable[[Path], object]] = {".json": read_json, ".xml": read_xml, ".csv": csv.read_records}
         for file in [file for file in files if file.suffix.lower() in readers][:10]:
             readers[file.suffix.lower()](file)  # a file that is too damaged to be recognised says why
         raise InputError(f"{path}: not a format scenewise reads; it reads labels as {', '.join(FORMATS)}")

@@ -60,11 +60,15 @@ def read_yaml(path: Path) -> Any:
     text = read_text(path, MAX_YAML_BYTES)
     try:
         with at(path):
+            if not text.strip():
+                raise InputError("the file is empty")
             _check_growth(text)
         return yaml.load(text, Loader=yaml.BaseLoader)
     except yaml.YAMLError as error:
         line = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         raise InputError(f"{path}{line}: not valid YAML: {getattr(error, 'problem', 'a bad character')}") from error
+    except InputError:
+        raise
     except (ValueError, OverflowError) as error:  # an escape beyond Unicode
         raise InputError(f"{path}: not valid YAML: {error}") from error
 

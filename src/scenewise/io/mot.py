@@ -65,6 +65,7 @@ def _read(root: Path, files: Sequence[Path], finder: ImageFinder) -> Dataset:
     sources, skipped = list(files), list[str]()
     remarks: defaultdict[str, list[str]] = defaultdict(list)
     for file in files:
+        _refuse_grouping(file)
         home, info, rows = _home(file), _info(_home(file)), read_rows(file)
         folder = home.relative_to(root)
         footage = _footage(file, info, finder.images, folder if len(files) > 1 else None)
@@ -97,6 +98,15 @@ def _read(root: Path, files: Sequence[Path], finder: ImageFinder) -> Dataset:
         skipped += footage.faults
     notes = tuple(counted(remark, names) for remark, names in remarks.items() if names)
     return Dataset(classes, tuple(samples), notes, tuple(skipped), tuple(filter(Path.is_file, sources)))
+
+
+def _refuse_grouping(file: Path) -> None:
+    """A spreadsheet quotes `"1,020"` between commas, and writes it as `1.020` between semicolons."""
+    text = read_text(file)
+    pattern = r"(?m)(?<=;)[1-9]\.\d{3}(?=\s*(;|$))" if ";" in text else r'"-?\d+,\d[\d.]*"(?=,)|(?<=,)"\d+,\d+"'
+    if found := re.search(pattern, text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise InputError(f"{file}, line {line}: {found[0]} can be read in two ways; write numbers as in 1020.5,30")
 
 
 def _names(folder: Path, home: Path, footage: _Footage, number: int) -> tuple[str, str]:

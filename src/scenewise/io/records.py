@@ -77,10 +77,11 @@ def read_per_image(
     taken = {path for item in located for path in item.matches}
     elsewhere = {file.stem for file in everything if file not in parsed}
     folders = image_folders(located)
+    root = _common(folders)
     images = dict.fromkeys(path for folder in folders for path in list_images(folder) if path not in taken)
     unused = {
         f"images with no {kind} file, which are not used": [
-            path.relative_to(os.path.commonpath(folders)).as_posix() for path in images if path.stem not in elsewhere
+            path.relative_to(root).as_posix() for path in images if path.stem not in elsewhere
         ],
         f"{kind} files of another kind, which are not used": [file.name for file in files if not parsed[file]],
     }
@@ -123,8 +124,7 @@ def image_folders(located: Iterable[Located]) -> list[Path]:
 
 def assemble(classes: Sequence[str], located: Sequence[Located], sources: Iterable[Path] = ()) -> Dataset:
     """Return the data set, with sizes from the images' headers and one note for each kind of oddity."""
-    folders = image_folders(located)
-    root = Path(os.path.commonpath(folders)) if folders else Path()
+    root = _common(image_folders(located))
     samples: dict[str, Sample] = {}
     skipped = []
     remarks = defaultdict(list)
@@ -172,6 +172,10 @@ def _classes_of_all(parse: Parser, parsed: dict[Path, Sequence[Record]], everyth
     return class_names(records())
 
 
+def _common(folders: Sequence[Path]) -> Path:
+    return Path(os.path.commonpath(folders)) if folders else Path()
+
+
 def _names(record: Record) -> list[str]:
     return [record.name, record.alias] if record.alias else [record.name]
 
@@ -188,7 +192,7 @@ def _in_pixels(fractions: Floats, size: tuple[int, int]) -> Floats:
     """An edge that is whole but for the fractions' six decimals is made whole, or their rounding would move AP."""
     sides = np.array([*size, *size])
     edges = fractions * sides
-    return np.where(abs(edges - edges.round()) < 1e-6 * sides, edges.round(), edges)
+    return np.asarray(np.where(abs(edges - edges.round()) < 1e-6 * sides, edges.round(), edges))
 
 
 def _on_image(record: Record, path: Path, header: Header, root: Path) -> tuple[Sample, list[str]]:

@@ -21,6 +21,7 @@ from scenewise.io.text import at, number, read_lines, read_start, read_text
 from scenewise.io.yolo_config import MOST_UNNAMED_CLASSES, Config, find_config, label_path, resolve
 
 _MISSING = "images with no label file, taken to have no objects"
+_NOT_LABELS = ("train", "val", "valid", "test", "labels", "gt", "det")
 _LOOKS_LIKE_A_ROW = re.compile(r"\s*(?:#.*\n\s*+)*+\S+([ \t]+[-+\d.,eE]+){3,}\s")
 
 
@@ -39,6 +40,7 @@ def _label_files(files: Sequence[Path]) -> list[Path]:
     """Return the text files that are labels, as opposed to class names, lists and notes."""
     pictured = {file.with_suffix("") for file in files if is_image_name(file.name)}
     texts = [file for file in files if file.suffix.lower() == ".txt" and file.name.lower() != "classes.txt"]
+    texts = [file for file in texts if file.with_suffix("") in pictured or file.stem.lower() not in _NOT_LABELS]
     sure = {file for file in texts if file.with_suffix("") in pictured or "labels" in file.parts[-3:-1]}
     starts = {file: read_start(file, 400) for file in texts if file not in sure}
     sure.update(file for file, start in starts.items() if _LOOKS_LIKE_A_ROW.match(start + "\n"))
@@ -122,7 +124,8 @@ def _missing(source: Path, name: str) -> Record:
 def _dataset(config: Config, located: Sequence[Located], lists: Sequence[Path], highest: int = -1) -> Dataset:
     if located and all(_MISSING in item.record.remarks for item in located):
         expected = label_path(located[0].folder / located[0].record.name)
-        raise InputError(f"none of the {len(located)} images has a label file; the first would be {expected}")
+        with at(lists[0] if lists else located[0].folder):
+            raise InputError(f"none of the {len(located)} images has a label file; the first would be {expected}")
     highest = max([highest, *(item.record.labels.class_ids.max(initial=-1) for item in located)])
     numbers = [str(index) for index in range(highest + 1)]
     dataset = assemble(config.classes or numbers, located, [*config.sources, *lists])

@@ -12,7 +12,7 @@ from scenewise.io.folders import absolute, is_litter
 from scenewise.io.images import is_image_name
 from scenewise.io.markup import read_yaml
 from scenewise.io.names import DEEPEST, class_name, clean_name, examples
-from scenewise.io.splits import split_named
+from scenewise.io.splits import split_named, with_empty
 from scenewise.io.text import at, read_lines, read_start, read_text
 
 MOST_UNNAMED_CLASSES = 10_000
@@ -48,7 +48,8 @@ def find_config(path: Path, files: Sequence[Path]) -> Config:
         return Config()
     folder = path if path.is_dir() else path.parent
     named = [file for file in texts if file == path or (file.parent == path and split_named(file.stem))]
-    lists = {split_named(file.stem): [file.name] for file in named if _lists_images(file)}
+    named = with_empty(folder, list(filter(_lists_images, named)), named)
+    lists = {split_named(file.stem): [file.name] for file in named}
     config = _classes_near(folder, files)
     return replace(config, splits=lists, bases=(folder,), sources=config.sources or ((path,) if lists else ()))
 
@@ -66,7 +67,7 @@ def resolve(written: str, bases: Sequence[Path]) -> Path:
 
     It is enough that the labels are there. A folder that names a split is never dropped.
     """
-    if len(parts := clean_name(written).split("/")) > DEEPEST:
+    if len(parts := clean_name(written).rstrip("/").split("/")) > DEEPEST:
         raise InputError(f"the path {written:.60}... has more than {DEEPEST} folders")
     last = max((place for place, part in enumerate(parts[:-1]) if split_named(part)), default=len(parts) - 1)
     tried = list(dict.fromkeys(absolute(base / "/".join(parts[start:])) for start in range(last + 1) for base in bases))
@@ -141,7 +142,7 @@ def _yaml(file: Path) -> Config:
 
 def _data(file: Path) -> Config:
     pairs = (line.partition("=") for line in read_lines(file))
-    settings = {key.strip().lower(): value.strip() for key, _, value in pairs}
+    settings = {key.strip().lower(): value.strip().strip("\"'") for key, _, value in pairs}
     with at(file):
         if not settings.get("names"):
             raise InputError("not a format scenewise reads: a Darknet .data file has a line 'names = ...'")
