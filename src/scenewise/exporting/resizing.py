@@ -54,19 +54,19 @@ def resample(source: Value, xyxy: Value, side: int, most_samples: int) -> Value:
     """Return boxes of a float `source` (height, width, channels) on a grid, shape (boxes, side, side, channels)."""
     op, size = source.op, size_of(source).astype(np.float32)
     step = sizes(xyxy) / side
-    samples = ((abs(step) * SAMPLES_PER_PIXEL).floor() + 1).at_most(most_samples)[:, :, None]
+    samples = ((abs(step) * SAMPLES_PER_PIXEL).floor() + 1).at_most(most_samples)
 
-    def along(k: int, sample: int) -> tuple[Value, Value]:
-        """Return where each cell takes this sample, from -1 to 1, and its share of the cell."""
-        at = (xyxy[:, k, None] + (np.arange(side) + (sample + 0.5) / samples[:, k]) * step[:, k, None]) / size[k]
-        counts = (at >= 0) & ~(at > 1) & (samples[:, k] > sample)
-        return 2 * at - 1, counts.astype(np.float32) / samples[:, k]
+    def weights(k: int) -> Value:
+        """Return each column's or row's share in each cell, shape (boxes, side, columns or rows)."""
+        count, sample = samples[:, k, None, None], np.arange(most_samples)
+        at = xyxy[:, k, None, None] + (np.arange(side)[:, None] + (sample + 0.5) / count) * step[:, k, None, None]
+        share = ((at >= 0) & ~(at > size[k]) & (count > sample)).astype(np.float32) / count
+        at = (at - 0.5).clip(0, size[k] - 1)
+        taps = op.concat([at.floor(), at.ceil()], 2).astype(np.int64)
+        upper = share * (at - at.floor())
+        zeros = op("ConstantOfShape", op.integers(xyxy.length(), side, size[k]), dtype=np.float32)
+        return op("ScatterElements", zeros, taps, op.concat([share - upper, upper], 2), axis=2, reduction="add")
 
-    planes, parts = source.transpose(2, 0, 1)[None], []
-    across, down = ([along(k, sample) for sample in range(most_samples)] for k in (0, 1))
-    for y, y_share in down:
-        for x, x_share in across:
-            shares = x_share[:, None] * y_share[:, :, None]
-            grid = op.stack([x[:, None] + 0 * shares, y[:, :, None] + 0 * shares]).reshape(1, -1, side, 2)
-            parts.append(op("GridSample", planes, grid, padding_mode="border") * shares.reshape(-1, side))
-    return op("Sum", *parts).reshape(source.length(2), -1, side, side).transpose(1, 2, 3, 0)
+    # Two products of matrices take a fraction of GridSample's time.
+    rows = (weights(1) @ source.reshape(size[1], -1)).reshape(xyxy.length(), side, size[0], -1)
+    return weights(0)[:, None] @ rows
