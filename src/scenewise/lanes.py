@@ -3,13 +3,11 @@
 Numba's own vectoriser handles one flat loop at a time. These are LLVM's vector types, which it maps to whatever the
 CPU has: one AVX-512 register, two of AVX2 or four of Neon. `+ - * /` work between lanes, and with a number on the
 right. Loads and stores take a position in the flattened array and check no bounds, so callers pad their arrays.
-
-Numba's cache notices changes only in a kernel's own file: delete `__pycache__` after editing this one.
 """
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -18,12 +16,12 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
 from scenewise.arrays import Floats
+from scenewise.compiling import Function, compiled
 
 WIDTH = 16
 Lanes = Any
 """The annotation for such a value, which exists only in compiled code."""
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _FLAGS = ("contract", "nsz", "arcp", "afn")
 _INDEX = ir.IntType(32)
 
@@ -34,7 +32,7 @@ np.empty(30 << 20, np.uint8)
 
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the result on disk. The kernel lets other threads run."""
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=set(_FLAGS), error_model="numpy")(function))
+    return compiled(nogil=True, fastmath=set(_FLAGS), error_model="numpy")(function)
 
 
 def inlined(function: Function) -> Function:

@@ -155,8 +155,8 @@ EXPERTS = {
 FUSIONS = ("product", "trees", "paper", "paper-validated", "paper-gradient", "paper-joint", "bayes")
 
 
-def stored_kinds() -> dict[str, type]:
-    """Return every part's dataclasses by the name that model files know them by."""
+def stored_kinds() -> dict[str, Any]:
+    """Return where every part's dataclasses are, by the name that model files know them by."""
     parts = (*DETECTORS.values(), *GISTS.values(), *EXPERTS.values())
     places = _WITHIN_GISTS | {name: place for part in parts for name, place in part.stored.items()}
-    return {name: resolve_name(f"scenewise.{place}") for name, place in places.items()}
+    return {name: f"scenewise.{place}" for name, place in places.items()}

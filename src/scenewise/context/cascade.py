@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.special import bdtr
 
 from scenewise.arrays import Floats, Ints
 from scenewise.context.base import LocationPrior, PresenceModel, Scenes, placement
@@ -21,7 +20,6 @@ from scenewise.dataset import Sample
 from scenewise.detections import Detections
 from scenewise.focus import Focus
 from scenewise.learn.folds import deal
-from scenewise.metrics.matching import AT_50, match
 
 LOSS = 0.01
 """The share of the true detections that a cascade may lose."""
@@ -81,6 +79,8 @@ def fit_cascade(
     labels = [sample.labels[~sample.labels.ignored] for sample in samples]
     # The boxes of one class in one scene tend to be lost together, so they count as one trial.
     trials = len({(group, k) for group, own in zip(scenes.groups, labels, strict=True) for k in own.class_ids})
+    from scipy.special import bdtr  # imported here, since running a model never needs it
+
     share = np.count_nonzero(bdtr(np.arange(trials), trials, LOSS) <= _RISK) / max(trials, 1)
     if not share or len(np.unique(scenes.groups)) < _FOLDS:
         return None
@@ -161,6 +161,8 @@ def _held_out_limit(worths: Floats, samples: Sequence[Sample], candidates: Mappi
     """
     if not candidates:
         return math.inf
+    from scenewise.metrics.matching import AT_50, match  # imported here, since running a model never needs it
+
     matches = match([samples[i].labels for i in candidates], list(candidates.values()))
     found = np.concatenate([_at(worths[i], samples[i], own.xyxy, own.class_ids) for i, own in candidates.items()])
     true = matches.hit[:, AT_50] & ~matches.ignored[:, AT_50]

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_expit
 
 from scenewise.arrays import Floats
 from scenewise.context.base import Observation, Scenes
 from scenewise.learn.linear import Ridge, fit_logistic, fit_ridge
+from scenewise.logistic import log_expit
 
 
 @dataclass(frozen=True, eq=False)

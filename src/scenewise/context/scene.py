@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from scenewise.arrays import Floats
 from scenewise.context.base import Observation, Scenes
@@ -15,6 +14,7 @@ from scenewise.learn.classifier import Classifier, Learner, fit_classifier
 from scenewise.learn.gaussians import fit_mixtures
 from scenewise.learn.latent import flag_likelihoods, latent_classes, smoothed_rates
 from scenewise.learn.linear import log_odds
+from scenewise.logistic import expit, softmax
 
 _SUREST = 0.99
 _MISSED = 0.2  # the chance that a class which is present has no candidate on it

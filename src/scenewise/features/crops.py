@@ -2,24 +2,26 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from scenewise.arrays import Floats
+from scenewise.compiling import compiled
 
 SAMPLES_PER_PIXEL = 0.7
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled(fastmath={"reassoc", "contract", "nsz", "arcp", "afn"}, nogil=True)
 def resample(source: NDArray[Any], box: Floats, most_samples: int, out: Floats) -> None:
     """Fill `out`, shape (side, side, channels), with one box of `source`, shape (height, width, >= channels).
 
     Each output cell is the mean of bilinear samples, up to `most_samples` along each axis where the box is being
     reduced. Samples outside the source count as zero. A box whose edges are given in reverse comes out mirrored.
     """
-    height, width, _ = source.shape
+    height, width, depth = source.shape
     side, _, channels = out.shape
+    if min(height, width) < 1 or depth < channels or not abs(box[0]) + abs(box[1]) + abs(box[2]) + abs(box[3]) < 1e15:
+        raise ValueError("a crop is nowhere in its source")  # nothing below checks bounds
     step_x, step_y = (box[2] - box[0]) / side, (box[3] - box[1]) / side
     across = min(most_samples, int(abs(step_x) * SAMPLES_PER_PIXEL) + 1)
     down = min(most_samples, int(abs(step_y) * SAMPLES_PER_PIXEL) + 1)

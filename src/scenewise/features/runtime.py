@@ -1,13 +1,19 @@
 """Run ONNX graphs on the CPU with OpenVINO, in the best precision that the processor has."""
 
+import io
+import platform
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from scenewise.cache import entry, keep
 from scenewise.errors import InputError
 from scenewise.parallel import is_worker, workers
 
@@ -15,12 +21,22 @@ _starting = threading.Lock()
 
 
 @cache
-def _core() -> Any:
+def _openvino() -> Any:
     # Importing OpenVINO sends a usage event, unless its telemetry package cannot be imported.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    import openvino
+    import openvino.frontend
 
-    return openvino.Core()
+    return openvino
+
+
+@cache
+def _core() -> Any:
+    return _openvino().Core()
+
+
+@cache
+def _frontends() -> Any:
+    return _openvino().frontend.FrontEndManager()
 
 
 def has_bfloat16() -> bool:
@@ -35,14 +51,15 @@ class Network:
     graph: bytes
 
     def __call__(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
-        with _starting:
-            local, is_first = self._local, not self._by_streams
-            if not hasattr(local, "request"):
-                local.request = self._compiled(workers() if is_worker() else 1).create_infer_request()
-            if is_first:
-                # OpenVINO's binding sets up static values on first use, and deadlocks if two threads get there at once.
-                return tuple(local.request.infer(inputs).to_tuple())
-        return tuple(local.request.infer(inputs).to_tuple())
+        with _explained():
+            with _starting:
+                local, is_first = self._local, not self._by_streams
+                if not hasattr(local, "request"):
+                    local.request = self._compiled(workers() if is_worker() else 1).create_infer_request()
+                if is_first:
+                    # OpenVINO's binding sets up static values on first use, and deadlocks if two threads do at once.
+                    return tuple(local.request.infer(inputs).to_tuple())
+            return tuple(local.request.infer(inputs).to_tuple())
 
     @cached_property
     def _local(self) -> threading.local:
@@ -60,9 +77,28 @@ class Network:
                 "INFERENCE_PRECISION_HINT": "bf16" if has_bfloat16() else "f32",
                 "ENABLE_CPU_PINNING": False,
             }
-            try:
-                self._by_streams[streams] = _core().compile_model(_core().read_model(self.graph), "CPU", settings)
-            except RuntimeError as error:
-                cause = str(error).strip().rpartition("\n")[2]
-                raise InputError(f"OpenVINO cannot run one of the model's networks: {cause}") from error
-        return self._by_streams[streams]
+            self._by_streams[streams] = _compile(self.graph, "CPU", settings)
+        return self._by_streams[streams][0]
+
+
+def _compile(graph: bytes, device: str, settings: dict[str, Any]) -> tuple[Any, Any]:
+    """Return the compiled graph, from an earlier run if one kept it, and the memory that it needs to stay."""
+    machine = [_core().get_property(device, name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+    path = entry("networks", graph, settings, device, machine, platform.machine(), _openvino().__version__)
+    with suppress(OSError, ValueError, RuntimeError):
+        kept = _openvino().Tensor(np.memmap(path, np.uint8, "c"), shared_memory=True)
+        return _core().import_model(kept, device, settings), kept
+    reader = _frontends().load_by_framework("onnx")  # `read_model` would guess the format from the bytes
+    compiled = _core().compile_model(reader.convert(reader.load(io.BytesIO(graph))), device, settings)
+    with suppress(RuntimeError):
+        keep(path, compiled.export_model().getbuffer())
+    return compiled, None
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the binding's own exceptions share no narrower class
+        cause = str(error).strip().rpartition("\n")[2]
+        raise InputError(f"OpenVINO cannot run one of the model's networks: {cause}") from error

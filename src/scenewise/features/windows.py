@@ -83,6 +83,10 @@ class Sampling:
     whole: int
     tiled: int = 0
 
+    def __post_init__(self) -> None:
+        if not 1 <= self.whole <= (2 * TILE) ** 2 or self.tiled < 0:
+            raise ValueError("an image cannot be seen in that many patches")
+
     def levels(self, width: int, height: int) -> list[list[Window]]:
         """Return the windows at each zoom, from the whole image to the finest tiles."""
         aspect = ASPECTS[np.abs(np.log(ASPECTS * height / width)).argmin()]

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_expit
 
 from scenewise.arrays import Bools, Floats, Ints
 from scenewise.fuse.evidence import Table
 from scenewise.learn.linear import fit_logistic, log_odds
+from scenewise.logistic import expit, log_expit
 
 _LEAST_SLOPE = 0.05
 _CLASS_PRECISION = 4.0

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from scenewise.arrays import Bools, Floats
 from scenewise.context.base import Observation
 from scenewise.fuse.evidence import Table
 from scenewise.learn.linear import fit_logistic, log_odds
+from scenewise.logistic import expit
 
 _LOOSE, _TIGHT = 0.3, 4.0  # the prior precisions of the detector's weights, and of a cue's exponent
 _LEAST_SLOPE = 0.5

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from scenewise.arrays import Bools, Floats
 from scenewise.errors import InputError
 from scenewise.learn.linear import fit_logistic, log_odds
+from scenewise.logistic import expit
 
 _SUREST = 1e-3  # a class with no box has a score of 0, which is weak evidence and must not have infinite odds
 _FEWEST_ABSENT = 5

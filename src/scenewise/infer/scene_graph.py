@@ -10,9 +10,9 @@ One pass up and one down give every marginal, in time linear in the patches and 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_expit, log_softmax, logsumexp
 
 from scenewise.arrays import Floats, Ints
+from scenewise.logistic import log_expit, log_softmax, logsumexp
 
 
 class Beliefs(NamedTuple):

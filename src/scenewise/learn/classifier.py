@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 import numpy as np
-from scipy.special import log_softmax
 
 from scenewise.arrays import Bools, Floats, Ints
 from scenewise.learn.folds import deal
+from scenewise.logistic import log_softmax
 
 _FOLDS = 3
 _POWER_PRECISION, _OFFSET_PRECISION = 0.02, 0.1

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-from scipy.special import softmax
 
 from scenewise.arrays import Floats, Ints
 from scenewise.learn.folds import deal
 from scenewise.learn.mixture import Density, Learner, Mixture, Rows, log_total
 from scenewise.learn.regressions import unconditional
+from scenewise.logistic import softmax
 
 _DIMENSIONS = 40
 _FOLDS = 4

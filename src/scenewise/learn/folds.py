@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from scenewise.arrays import Floats, Ints, Pixels
 
@@ -31,6 +29,8 @@ def group_alike(thumbnails: Floats, origins: Sequence[str], presence: Floats | N
     Images must be in natural order. A group with most of them, as from one camera, is cut into stretches, or
     nothing could be held out. So is one with most of a common class's images, by `presence` (images, classes).
     """
+    from scipy.sparse import coo_array, csgraph  # imported here, since running a model never needs it
+
     count = len(thumbnails)
     plain, turned = thumbnails.reshape(count, -1), thumbnails[:, :, ::-1].reshape(count, -1)
     _, first, origin = np.unique(origins, return_index=True, return_inverse=True)
@@ -39,7 +39,7 @@ def group_alike(thumbnails: Floats, origins: Sequence[str], presence: Floats | N
         block = plain[start : start + _BLOCK]
         rows, columns = np.nonzero(np.maximum(block @ plain.T, block @ turned.T) > _ALIKE)
         links = coo_array((np.ones(len(rows), dtype=bool), (groups[rows + start], groups[columns])), (count, count))
-        groups = connected_components(links, directed=False)[1][groups]
+        groups = csgraph.connected_components(links, directed=False)[1][groups]
     kinds = np.ones((count, 1))
     kinds = kinds if presence is None else np.hstack([kinds, presence[:, presence.sum(axis=0) >= _COMMON]])
     held = np.zeros((groups.max() + 1, kinds.shape[1]))

@@ -43,7 +43,9 @@ class Forest:
     def __post_init__(self) -> None:
         forks, count = np.flatnonzero(self.features >= 0), len(self.features)
         if (
-            not self.values.shape == self.rights.shape == (count,)
+            not self.features.shape == self.values.shape == self.rights.shape == (count,)
+            or self.roots.ndim != 1
+            or self.features.min(initial=0) < -1
             or ((self.roots < 0) | (self.roots >= count)).any()
             or ((self.rights[forks] <= forks) | (self.rights[forks] >= count)).any()
         ):
@@ -53,7 +55,8 @@ class Forest:
         """Return the sum of the trees for x (n, features)."""
         if self.features.max(initial=-1) >= x.shape[1]:
             raise ValueError("a tree reads a feature that is not there")
-        return _sums(np.ascontiguousarray(x, np.float64), self.roots, self.features, self.values, self.rights)
+        roots, features, rights = (np.asarray(column, np.int32) for column in (self.roots, self.features, self.rights))
+        return _sums(np.ascontiguousarray(x, np.float64), roots, features, np.asarray(self.values, np.float64), rights)
 
 
 def fit_forest(x: Floats, y: Floats, logits: Floats, weights: Floats) -> Forest:

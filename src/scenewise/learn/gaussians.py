@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from scenewise.arrays import Floats, Ints
+from scenewise.logistic import softmax
 
 _PRIOR_ROWS = 10.0  # how many rows the common variance is worth to a component
 _LEAST_VARIANCE = 1e-3  # as a share of the feature's whole variance

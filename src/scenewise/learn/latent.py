@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp, softmax
 
 from scenewise.arrays import Floats, Ints
 from scenewise.learn.classifier import folds_by_label
 from scenewise.learn.gaussians import Gaussians, common_variance, first_shares, settled, weighted_gaussians
+from scenewise.logistic import log_softmax, logsumexp, softmax
 
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _ROWS_PER_CLASS = 10

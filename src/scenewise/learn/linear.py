@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from scenewise.arrays import Bools, Floats
+from scenewise.logistic import expit
 
 _PENALTIES = np.geomspace(1e-3, 1e2, 16)  # as multiples of the inputs' mean variance and count
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_expit
 
 from scenewise.arrays import Bools, Floats, Ints
 from scenewise.learn.linear import fit_logistic
+from scenewise.logistic import log_expit
 from scenewise.places.stretches import thinned
 
 _MOST_REMEMBERED = 2000  # images, each with its copies

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
 from scenewise.arrays import Floats, Ints
 from scenewise.boxes import clip
@@ -18,8 +17,10 @@ from scenewise.features.frame import Frame, Shared
 from scenewise.features.pyramid import Pyramid, pyramid_of, unit_of
 from scenewise.focus import Focus
 from scenewise.learn.boosting import Stumps
+from scenewise.logistic import expit
 
 OVERLAP = 0.25
+_UNITS = (0.25, 1000)
 _MOST_WEAK, _WEAK = 300, 0.05  # of the candidates under this score, an image keeps only so many
 _PER_PIXEL, _PER_SPAN, _PER_WINDOW = 8e-6, 0.01, 1.5e-5  # milliseconds, for `moments`; `fragments` take longer
 
@@ -40,15 +41,18 @@ class View:
     def __post_init__(self) -> None:
         if (
             self.shape.cells != self.features.cells
-            or min(self.shape.cells) < 1
+            or self.floors.ndim != 1
             or {column.shape for column in self.cascade} != {self.floors.shape}
+            or not np.isfinite(self.cascade[2:4]).all()
             or not np.isin(self.stumps.features, range(len(self.features))).all()
         ):
             raise ValueError("a classifier does not fit its window")  # the kernels check no bounds
 
     @cached_property
     def cascade(self) -> Cascade:
-        return self.stumps.features, self.stumps.thresholds, self.stumps.below, self.stumps.above, self.floors
+        numbers = self.stumps.thresholds, self.stumps.below, self.stumps.above, self.floors
+        thresholds, below, above, floors = (np.asarray(column, np.float32) for column in numbers)
+        return np.asarray(self.stumps.features, np.int64), thresholds, below, above, floors
 
     def peaks(self, tile: Tile, maps: Floats, position: int) -> tuple[Floats, Floats]:
         """Return the cells (n, 2) and the sums of the windows that pass the cascade and beat their neighbours."""
@@ -68,6 +72,16 @@ class BoostedDetector:
     classes: tuple[str, ...]
     views: tuple[View, ...]
     unit: float | None
+
+    def __post_init__(self) -> None:
+        if len({type(view.features) for view in self.views}) > 1:
+            raise ValueError("the views are of two families")  # each kernel would read the other's maps out of bounds
+        if not all(0 <= view.shape.class_id < len(self.classes) for view in self.views):
+            raise ValueError("a view is of no class")
+        if self.unit is not None and not (
+            _UNITS[0] <= self.unit <= _UNITS[1] and all(view.shape.levels[0] >= 0 for view in self.views)
+        ):
+            raise ValueError("the search would enlarge images without end")
 
     def detect(self, frame: Frame, focus: Focus | None = None) -> Detections:
         pyramid = pyramid_of(frame)

@@ -38,7 +38,10 @@ class Fragments:
     def __post_init__(self) -> None:
         corners, sides, room = self.places[:, 1:3], self.places[:, 3:], np.multiply(self.cells, CELL) - _REACH
         if (
-            not np.isin(self.places[:, 0], range(filters.COUNT)).all()
+            self.places.shape[1:] != (5,)
+            or self.patches.ndim != 3
+            or not np.isfinite(self.patches).all()
+            or not np.isin(self.places[:, 0], range(filters.COUNT)).all()
             or ((corners < _REACH) | (corners > room - sides) | (sides < 1) | (sides > self.patches.shape[1:])).any()
             or self.patches.shape != (len(self.places), *np.minimum(self.patches.shape[1:], _LARGEST))
         ):
@@ -62,7 +65,8 @@ class Fragments:
         return replace(self, places=self.places[kept], patches=self.patches[kept]), numbers
 
     def _tables(self) -> _Tables:
-        return self.places, self.patches, np.empty((2 * (_LARGEST + 7), WIDTH), np.float32)
+        places, patches = np.ascontiguousarray(self.places, np.int64), np.ascontiguousarray(self.patches, np.float32)
+        return places, patches, np.empty((2 * (_LARGEST + 7), WIDTH), np.float32)
 
 
 def draw_fragments(

@@ -15,6 +15,8 @@ from scenewise.focus import Focus
 
 PER_OCTAVE = 4
 _OVERHANG = 0.15
+_MOST_CELLS = 256
+_LEVELS = (-34, 1000)  # the finest enlarges an image to two gigapixels
 _XYXY = np.array([1, 0, 1, 0])
 _TILE = (96, 160)  # rows and columns of windows
 
@@ -30,6 +32,14 @@ class Shape:
     cells: tuple[int, int]
     box: tuple[float, float]
     levels: tuple[int, int]
+
+    def __post_init__(self) -> None:
+        if not (
+            all(1 <= count <= _MOST_CELLS for count in self.cells)
+            and all(0 < side <= 2 * CELL * _MOST_CELLS for side in self.box)
+            and all(_LEVELS[0] <= level <= _LEVELS[1] for level in self.levels)
+        ):
+            raise ValueError("a window has a size that no search can use")
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
-from scipy.special import expit
 
 from scenewise.arrays import Floats
 from scenewise.dataset import Labels
@@ -25,6 +24,7 @@ from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.io.names import counted
 from scenewise.learn.linear import fit_logistic, log_odds
+from scenewise.logistic import expit
 from scenewise.parallel import in_parallel
 
 _AT_ONCE = 16  # views whose examples are in memory together

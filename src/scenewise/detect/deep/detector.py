@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
-from scipy.special import expit
 
 from scenewise.arrays import Bools, Floats, Pixels
 from scenewise.boxes import clip, sizes
@@ -16,6 +15,7 @@ from scenewise.features.frame import Frame
 from scenewise.features.runtime import Network
 from scenewise.features.windows import LEAST_SIDE, Window
 from scenewise.focus import Focus
+from scenewise.logistic import expit
 
 WEAKEST = 0.05
 STRONG = 0.25  # proposals this good are refined however many there are
