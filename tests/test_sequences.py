@@ -91,13 +91,17 @@ class Watcher:
     """A model whose one box scores its image's brightness, and which records what each frame knows of the others."""
 
     reads_moments = True
-    context = None
+    context = outlook = None
+    classes = ("thing",)
 
     def __init__(self):
         self.seen = {}
 
     def own(self):
         pass
+
+    def finds_strange(self, frame):
+        return False
 
     def propose(self, frame, cascade):
         return sw.Detections([[0, 0, 1, 1]], [frame.pixels[0, 0, 0] / 100], [0], ("thing",))

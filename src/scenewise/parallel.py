@@ -15,6 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORKER = "scenewise-worker"
+_guest = threading.local()
 _lock = threading.RLock()
 _limits: list[Any] = []  # a stack, so that whichever pool ends last restores the first setting
 _MOST_WORKERS = 8  # each holds a decoded image and a network's activations
@@ -32,7 +33,43 @@ def workers() -> int:
 
 def is_worker() -> bool:
     """Return whether the caller runs under `in_parallel`, and so has only its share of the cores."""
-    return threading.current_thread().name.startswith(_WORKER)
+    return threading.current_thread().name.startswith(_WORKER) or getattr(_guest, "works", False)
+
+
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """Let a thread of another program's pool compute as those of `in_parallel` do."""
+    _guest.works = True
+    try:
+        with _lean_blas():
+            yield
+    finally:
+        _guest.works = False
+
+
+class Turns:
+    """Threads work side by side, until one needs the others to stand back."""
+
+    def __init__(self) -> None:
+        self._door, self._changed, self._inside = threading.Lock(), threading.Condition(), 0
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        with self._door, self._changed:
+            self._inside += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._inside -= 1
+                self._changed.notify()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        with self._door:
+            with self._changed:
+                self._changed.wait_for(lambda: not self._inside)
+            yield
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

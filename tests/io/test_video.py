@@ -11,7 +11,7 @@ from PIL import Image
 from scenewise.batch import each_image
 from scenewise.errors import InputError
 from scenewise.io import video
-from scenewise.io.drawings import drawn_video, is_drawing
+from scenewise.io.drawings import drawn_video, is_drawing, video_part
 from scenewise.io.frame_store import FrameStore
 from scenewise.io.images import image_size, load_image
 from scenewise.io.inputs import find_inputs
@@ -150,16 +150,16 @@ def test_a_store_decodes_once_and_leaves_no_file(write_video, tmp_path, monkeypa
 
 def test_a_drawn_video_keeps_times_and_colours_and_is_whole_or_absent(tmp_path):
     path, times, colour = tmp_path / "out/a.mp4", [0, 0.04, 0.5, 0.6], (200, 60, 30)
-    with drawn_video(path, (33, 21)) as add:
-        for seconds in times:
-            add(Image.new("RGB", (33, 21), colour), seconds)
+    with drawn_video(path) as add:
+        for seconds in (times[:3], times[3:]):
+            add(video_part([Image.new("RGB", (33, 21), colour)] * len(seconds), (33, 21)), seconds)
     frames = list(read_frames(path))
     assert [frame.seconds for frame in frames] == times and is_drawing(path)
     np.testing.assert_allclose(frames[-1].pixels, np.full((22, 34, 3), colour), atol=4)
     with av.open(str(path)) as container:
         assert container.duration / av.time_base == pytest.approx(0.7)
     before = path.read_bytes()
-    with pytest.raises(KeyboardInterrupt), drawn_video(path, (8, 8)) as add:
-        add(Image.new("RGB", (8, 8)), 0)
+    with pytest.raises(KeyboardInterrupt), drawn_video(path) as add:
+        add(video_part([Image.new("RGB", (8, 8))], (8, 8)), [0])
         raise KeyboardInterrupt
     assert list(path.parent.iterdir()) == [path] and path.read_bytes() == before

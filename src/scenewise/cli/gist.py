@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from PIL import Image
 
 from scenewise.arrays import Floats
 from scenewise.batch import describe_files
-from scenewise.cli.terminal import progress_bars, status_after, tell
+from scenewise.cli.terminal import progress_bars, resumable, status_after, tell
 from scenewise.errors import InputError
 from scenewise.gists import make_gist, synthesize
 from scenewise.io.clips import Item
@@ -23,20 +24,34 @@ from scenewise.parts import GISTS
 _SAME_GIST = 0.05
 
 
-def run(inputs: Inputs, output: str, kind: str, settings: Sequence[str], backbone: str | None, noise: bool) -> int:
+def run(
+    inputs: Inputs,
+    output: str,
+    kind: str,
+    settings: Sequence[str],
+    backbone: str | None,
+    noise: bool,
+    scheduler: str | None = None,
+) -> int:
     parameters = dict(map(_parameter, settings))
-    sources = inputs.originals()
+    sources = inputs.each_original()
     if backbone is not None:
         parameters["backbone"] = backbone
     if kind in GISTS and not GISTS[kind].classical:
         from scenewise.features.weights import named_weights  # imported here, since it loads the model hub's client
 
-        sources += filter(None, [named_weights(str(parameters.get("backbone", "")))])
+        sources = chain(sources, filter(None, [named_weights(str(parameters.get("backbone", "")))]))
     check_outputs([output], sources)
-    return (_draw_noise if noise else _describe)(inputs, output, kind, parameters)
+    if noise and scheduler is not None:
+        raise InputError("--synthesize works on one image, so it takes no --scheduler")
+    return (
+        _draw_noise(inputs, output, kind, parameters)
+        if noise
+        else _describe(inputs, output, kind, parameters, scheduler)
+    )
 
 
-def _describe(inputs: Inputs, output: str, kind: str, parameters: dict[str, Any]) -> int:
+def _describe(inputs: Inputs, output: str, kind: str, parameters: dict[str, Any], scheduler: str | None) -> int:
     if is_image_name(output):
         raise InputError(f"{output} is an image's name; write to a .csv or .npy file, or add --synthesize")
     if is_array_name(output) and inputs.repeated:
@@ -52,8 +67,8 @@ def _describe(inputs: Inputs, output: str, kind: str, parameters: dict[str, Any]
         if not described:  # raised while writing, so that an earlier result stays
             raise InputError(f"no image can be read: {unread[-1]}")
 
-    with progress_bars() as progress:
-        write_vectors(output, checked(describe_files(gist, inputs.items, unread, progress)), len(inputs.items))
+    with resumable(output, scheduler) as work, progress_bars() as progress, work.staged(output) as draft:
+        write_vectors(draft, checked(describe_files(gist, inputs.items, unread, progress, work)), len(inputs.items))
     tell([f"Wrote the {kind} gists of {described} images to {output}."])
     if is_array_name(output) and unread:
         tell(["each file that could not be read has a row of NaN, so that the others keep their places"], "note: ")

@@ -1,25 +1,24 @@
 """`scenewise train-places` and `scenewise places`."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, groupby
+from itertools import chain, tee
+from operator import attrgetter
 from pathlib import Path
 
-from scenewise.arrays import Floats
-from scenewise.batch import describe_files
-from scenewise.cli.terminal import printable, progress_bars, status_after, tell
+from scenewise.cli.terminal import printable, progress_bars, resumable, status_after, tell
 from scenewise.errors import InputError
 from scenewise.gists import named_gist
 from scenewise.io.beliefs import write_beliefs
-from scenewise.io.clips import Item
+from scenewise.io.clips import files_of
 from scenewise.io.inputs import find_inputs
 from scenewise.io.names import counted
 from scenewise.io.output import check_outputs
 from scenewise.io.places import (
     Places,
     column_among,
-    find_cuts,
     folder_labels,
     merged_folders,
     read_walk,
@@ -29,10 +28,10 @@ from scenewise.io.places import (
 from scenewise.io.scene_labels import spelled_alike
 from scenewise.model import load
 from scenewise.parts import GISTS
+from scenewise.place_batch import Recognized, recognize_files
 from scenewise.place_model import PlaceModel
 from scenewise.place_training import fit_places
 from scenewise.places.belief import Belief
-from scenewise.places.continuity import look_walked
 
 
 def train(places: Places, output: str, gist: str, learner: str, seed: int, backbone: str | None) -> int:
@@ -74,7 +73,7 @@ def read_source(model: PlaceModel, paths: Sequence[str], split: str | None, imag
         walk = read_walk(paths[0], chosen, every)
         return replace(walk, notes=(*notes, *walk.notes))
     inputs = find_inputs(paths, split, images, every=every)
-    source = Places(inputs.items, {}, sources=tuple(inputs.originals()), skipped=inputs.skipped)
+    source = Places(inputs.items, {}, sources=(*inputs.sources, *files_of(inputs.passed_over)), skipped=inputs.skipped)
     folders = spelled_alike(folder_labels(inputs.items), model.labels)
     others = [name for name in dict.fromkeys(folders) if name and name not in model.labels]
     notes = [counted("subfolders that are not among the model's labels, so have no accuracy", others)] if others else []
@@ -110,6 +109,7 @@ def recognize(
     sequence: bool | None,
     smooth: bool,
     timeline: Path | None,
+    scheduler: str | None = None,
 ) -> int:
     if timeline:
         from scenewise.report.figures import figure_format
@@ -117,28 +117,31 @@ def recognize(
         figure_format(timeline)
     if sequence is False and not smooth:
         raise InputError("--past-only is a way to track a sequence, so it cannot go with --no-sequence")
-    check_outputs([output, *filter(None, [timeline])], [file, *source.originals()])
+    check_outputs([output, *filter(None, [timeline])], chain([file], source.sources, files_of(source.items)))
     skipped = list(source.skipped)
-    read, beliefs = _beliefs(model, source, sequence, smooth, skipped)
-    if not beliefs:
-        raise InputError(f"no image can be read: {skipped[-1]}")
-    write_beliefs(output, list(read.values()), _columns(beliefs))
-    truth = {
-        question: spelled_alike([names[row] for row in read], model.names(question))
-        for question, names in source.truth.items()
-    }
-    if timeline:
-        from scenewise.report.figures import save_figure
-        from scenewise.report.timeline import timeline_figure
+    with resumable(output, scheduler) as run, run.staged(output) as draft:
+        with progress_bars() as progress:
+            beliefs = recognize_files(
+                model, source, skipped, sequence=sequence, smooth=smooth, progress=progress, run=run
+            )
+        if not (count := len(beliefs.items)):
+            raise InputError(f"no image can be read: {skipped[-1]}")
+        write_beliefs(draft, beliefs.items, _columns(beliefs))
+        truth = {
+            question: spelled_alike([names[row] for row in beliefs.rows], model.names(question))
+            for question, names in source.truth.items()
+        }
+        if timeline:
+            from scenewise.report.figures import save_figure
+            from scenewise.report.timeline import timeline_figure
 
-        save_figure(timeline_figure(beliefs, model.labels, model.categories, truth), timeline)
-    tracked = sum(belief.tracked for belief in beliefs)
-    how = (
-        f"{tracked} images tracked as a sequence, and {len(beliefs) - tracked}" if tracked else f"{len(beliefs)} images"
-    )
+            with run.staged(timeline) as figure:
+                save_figure(timeline_figure(list(beliefs), model.labels, model.categories, truth), Path(figure))
+    tracked = sum(len(answers[0]) for answers, is_tracked in beliefs.clips if is_tracked)
+    how = f"{tracked} images tracked as a sequence, and {count - tracked}" if tracked else f"{count} images"
     tell([f"Wrote {output}: {how} judged alone."])
     tell(source.notes, "note: ")
-    if sequence is None and len(beliefs) > max(tracked, 1) and (model.recognizer.walked or not smooth):
+    if sequence is None and count > max(tracked, 1) and (model.recognizer.walked or not smooth):
         tell(["images are tracked only where they look like a walk; --sequence tracks them all"], "note: ")
     for question, names in truth.items():
         for line in _scores(beliefs, question, names, model.names(question)):
@@ -146,43 +149,21 @@ def recognize(
     return status_after(skipped)
 
 
-def _beliefs(
-    model: PlaceModel, source: Places, sequence: bool | None, smooth: bool, skipped: list[str]
-) -> tuple[dict[int, Item], list[Belief]]:
-    """Return the items that could be read, by row, and a belief for each."""
-    read: dict[int, Item] = {}
-    beliefs: list[Belief] = []
-    clips = list(accumulate(find_cuts(source.items)))
-
-    def gists(rows: Iterable[tuple[int, tuple[Item, Floats | None]]]) -> Iterator[Floats]:
-        for row, (item, gist) in rows:
-            if gist is not None:
-                read[row] = item
-                yield gist
-
-    videos = {clip for clip, item in zip(clips, source.items, strict=True) if item.video}
-    with progress_bars() as progress:
-        described = enumerate(describe_files(model.gist, source.items, skipped, progress))
-        found: Iterable[tuple[int, Iterable[Floats]]]
-        found = ((clip, gists(rows)) for clip, rows in groupby(described, lambda row: clips[row[0]]))
-        stills = sequence
-        if sequence is None and source.listed and model.recognizer.walked and len(videos) < len(set(clips)):
-            found = [(clip, list(own)) for clip, own in found]
-            stills = look_walked(own for clip, own in found if clip not in videos)
-        for clip, own in found:
-            beliefs += model.recognizer.recognize(own, sequence is not False if clip in videos else stills, smooth)
-    return read, beliefs
+def _columns(beliefs: Recognized) -> dict[str, Iterable[str | float]]:
+    names = ["label", "probability", "unknown"]
+    names += ["category", "category_probability"] if beliefs.recognizer.categories else []
+    return {name: map(attrgetter(name), own) for name, own in zip(names, tee(beliefs, len(names)), strict=True)}
 
 
-def _columns(beliefs: Sequence[Belief]) -> dict[str, Sequence[str] | Sequence[float]]:
-    names = ["label", "probability", "unknown", *(["category", "category_probability"] if beliefs[0].category else [])]
-    return {name: [getattr(belief, name) for belief in beliefs] for name in names}
-
-
-def _scores(beliefs: Sequence[Belief], question: str, truth: Sequence[str], known: Sequence[str]) -> Iterator[str]:
-    names, pairs = set(known), list(zip(beliefs, truth, strict=True))
-    if right := [getattr(belief, question) == name for belief, name in pairs if name in names]:
-        yield f"accuracy {sum(right) / len(right):.1%} on {len(right)} images"
-    if new := [belief.unknown > 0.5 for belief, name in pairs if name and name not in names]:
-        flagged = f"; unknown is over 0.5 for {sum(new) / len(new):.1%} of them" if question == "label" else ""
-        yield f"{len(new)} images have one that the model does not know{flagged}"
+def _scores(beliefs: Iterable[Belief], question: str, truth: Sequence[str], known: Sequence[str]) -> Iterator[str]:
+    names, right, new = set(known), Counter[bool](), Counter[bool]()
+    for belief, name in zip(beliefs, truth, strict=True):
+        if name in names:
+            right[getattr(belief, question) == name] += 1
+        elif name:
+            new[belief.unknown > 0.5] += 1
+    if right:
+        yield f"accuracy {right[True] / right.total():.1%} on {right.total()} images"
+    if new:
+        flagged = f"; unknown is over 0.5 for {new[True] / new.total():.1%} of them" if question == "label" else ""
+        yield f"{new.total()} images have one that the model does not know{flagged}"

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
-from scenewise.cli.options import Backbone, Every, Images, Split
+from scenewise.cli.options import Backbone, Every, Images, Scheduler, Split
 from scenewise.parts import GISTS
 
 
@@ -61,10 +61,11 @@ def places(
     every: Every = 1,
     split: Split = None,
     images: Images = None,
+    scheduler: Scheduler = None,
 ) -> int:
     """Say where each image or frame was taken."""
     from scenewise.cli.places import load_places, read_source, recognize
 
     loaded = load_places(model)
     source = read_source(loaded, inputs, split, images, every)
-    return recognize(loaded, model, source, output, sequence, not past_only, timeline)
+    return recognize(loaded, model, source, output, sequence, not past_only, timeline, scheduler)

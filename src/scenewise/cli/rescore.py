@@ -1,22 +1,25 @@
 """`scenewise rescore`."""
 
+import os
 from pathlib import Path
 
 from scenewise.batch import rescore_images
-from scenewise.cli.terminal import progress_bars, status_after, tell, tell_strange
+from scenewise.cli.terminal import progress_bars, resumable, status_after, tell, tell_strange
 from scenewise.errors import InputError
+from scenewise.io.box_files.reading import files_of
 from scenewise.io.inputs import Inputs
 from scenewise.io.names import examples
-from scenewise.io.output import check_outputs
 from scenewise.io.scores import open_scores
 from scenewise.model import load_for_boxes
 
 
-def run(model_path: Path, predictions: Path, inputs: Inputs | None, output: str) -> int:
-    check_outputs([output], [model_path, predictions, *(inputs.originals() if inputs else [])])
+def run(
+    model_path: Path, predictions: os.PathLike[str], inputs: Inputs | None, output: str, scheduler: str | None = None
+) -> int:
     model = load_for_boxes(model_path)
     foreign = model.foreign()
     file = open_scores(predictions, inputs, foreign.category_names, model.classes)
+    file.check_output(output, [model_path, *files_of(predictions), *(inputs.originals() if inputs else [])])
     needs_images = model.context and (model.context.gist or not all(one.width and one.height for one in file.images))
     if inputs is None and needs_images and file.images:
         raise InputError("this model needs the images too; name them with --images")
@@ -28,8 +31,8 @@ def run(model_path: Path, predictions: Path, inputs: Inputs | None, output: str)
     tell([*file.notes, *model.camera_notes(image.moment.camera for image in file.images)], "note: ")
     skipped: list[str] = []
     strange: list[str] = []
-    with progress_bars() as progress:
-        file.write(output, list(rescore_images(model, file.images, skipped, progress, strange)))
+    with resumable(output, scheduler) as work, progress_bars() as progress, work.staged(output) as draft:
+        file.write(draft, list(rescore_images(model, file.images, skipped, progress, strange, work)))
     tell_strange(strange)
     total, changed = len(file.results.scores), sum(labelled[one.detections.class_ids].sum() for one in file.images)
     rest = f"; {total - changed} boxes of other classes or frames are unchanged" if changed < total else ""

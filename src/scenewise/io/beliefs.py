@@ -1,7 +1,7 @@
 """The `places` CSV: a header, and a row for each image or frame."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from scenewise.io.cells import file_cell, text_cell
 from scenewise.io.clips import Item
@@ -9,7 +9,7 @@ from scenewise.io.output import whole_file
 
 
 def write_beliefs(
-    path: str | os.PathLike[str], items: Sequence[Item], columns: dict[str, Sequence[str] | Sequence[float]]
+    path: str | os.PathLike[str], items: Sequence[Item], columns: Mapping[str, Iterable[str | float]]
 ) -> None:
     """Write each item's `file`, its value in each column, and its `frame` and `seconds` if any item is a video's."""
     timed = any(item.seconds is not None for item in items)

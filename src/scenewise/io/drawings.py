@@ -1,6 +1,8 @@
 """Images and videos with boxes drawn on them. They are marked, so that a later run can tell them from originals."""
 
-from collections.abc import Callable, Iterator
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -15,48 +17,70 @@ from scenewise.io.video import is_video_name, video_comment
 _MARK = "scenewise"
 _TICK = Fraction(1, 60_000)  # the usual frame rates, 29.97 too, are whole numbers of these
 _BT601 = 6
+_USUAL_RATE = 25
+# Unless told to be independent of the processor, x264 gives other bytes from run to run.
+_H264 = {"preset": "veryfast", "crf": "20", "bf": "0", "x264-params": "cpu-independent=1"}
 
 
-def save_drawing(picture: Image.Image, path: Path) -> None:
+def save_drawing(picture: Image.Image, path: str | os.PathLike[str]) -> None:
     """Write a PNG if the name asks for one, and otherwise a JPEG."""
     exif = Image.Exif()
     exif[ExifTags.Base.Software] = _MARK
+    form = "PNG" if Path(path).suffix.lower() == ".png" else "JPEG"
     with whole_file(path) as file:
-        picture.save(file, "PNG" if path.suffix.lower() == ".png" else "JPEG", quality=90, compress_level=3, exif=exif)
+        picture.save(file, form, quality=90, compress_level=3, exif=exif)
+
+
+def video_part(pictures: Iterable[Image.Image], size: tuple[int, int]) -> bytes:
+    """Return pictures as a stretch of H.264 that needs no other, so that a long video can be made piece by piece."""
+    import av
+
+    with _encoding("a drawn video"), av.open(part := io.BytesIO(), "w", "mp4") as container:
+        stream = container.add_stream("h264", _USUAL_RATE, options=dict(_H264))
+        stream.width, stream.height = (side + side % 2 for side in size)
+        stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT601
+        for number, picture in enumerate(pictures):
+            # H.264 as players know it takes even sizes only, so an odd last row or column is repeated.
+            pixels = np.pad(np.asarray(picture), [(0, picture.height % 2), (0, picture.width % 2), (0, 0)], "edge")
+            frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+            frame.pts = number
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return part.getvalue()
 
 
 @contextmanager
-def drawn_video(path: Path, size: tuple[int, int]) -> Iterator[Callable[[Image.Image, float], None]]:
-    """Yield a function that adds a picture at its time in seconds to an MP4, which is written whole or not at all."""
+def drawn_video(path: str | os.PathLike[str]) -> Iterator[Callable[[bytes, Sequence[float]], None]]:
+    """Yield a function that adds a `video_part`, with its pictures' seconds, to an MP4 that is whole or absent."""
     import av
 
-    last, duration = -1, round(1 / (25 * _TICK))
+    last, duration = -1, round(1 / (_USUAL_RATE * _TICK))
 
-    def add(picture: Image.Image, seconds: float) -> None:
+    def add(part: bytes, times: Sequence[float]) -> None:
         nonlocal last, duration
-        # H.264 as players know it takes even sizes only, so an odd last row or column is repeated.
-        pixels = np.pad(np.asarray(picture), [(0, picture.height % 2), (0, picture.width % 2), (0, 0)], "edge")
-        frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
-        frame.time_base, frame.pts = _TICK, (ticks := max(round(seconds / _TICK), last + 1))
-        last, duration = ticks, ticks - last if last >= 0 else duration
-        write(frame)
+        with av.open(io.BytesIO(part), "r", "mp4") as source:
+            if not container.streams:
+                container.add_stream_from_template(source.streams.video[0]).time_base = _TICK
+            for packet, seconds in zip((packet for packet in source.demux() if packet.size), times, strict=True):
+                ticks = max(round(seconds / _TICK), last + 1)
+                last, duration = ticks, ticks - last if last >= 0 else duration
+                packet.stream, packet.time_base = container.streams[0], _TICK
+                packet.pts, packet.dts, packet.duration = ticks, ticks, duration
+                container.mux(packet)
 
-    def write(frame: "av.VideoFrame | None") -> None:
-        for packet in stream.encode(frame):
-            packet.duration = duration
-            container.mux(packet)
+    with _encoding(path), whole_file(path) as file, av.open(file, "w", "mp4") as container:
+        container.metadata["comment"] = _MARK
+        yield add
+
+
+@contextmanager
+def _encoding(name: object) -> Iterator[None]:
+    import av
 
     try:
-        with whole_file(path) as file, av.open(file, "w", "mp4") as container:
-            container.metadata["comment"] = _MARK
-            stream = container.add_stream("h264", options={"preset": "veryfast", "crf": "20", "bf": "0"})
-            stream.width, stream.height = (side + side % 2 for side in size)
-            stream.time_base = stream.codec_context.time_base = _TICK
-            stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT601
-            yield add
-            write(None)
+        yield
     except av.FFmpegError as error:
-        raise InputError(f"{path}: cannot write the video: {error.strerror}") from error
+        raise InputError(f"{name}: cannot write the video: {error.strerror}") from error
 
 
 def is_drawing(path: Path) -> bool:

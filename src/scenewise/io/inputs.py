@@ -2,14 +2,15 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from scenewise.dataset import Labels, Sample
 from scenewise.errors import InputError
 from scenewise.io.box_files.run import Ids
-from scenewise.io.clips import Item, as_items, clip_of, items_of, none_wanted, passed_over
+from scenewise.io.clips import Item, as_items, clip_of, files_of, items_of, none_wanted, numbered, passed_over
 from scenewise.io.datasets import read_dataset
 from scenewise.io.drawings import is_drawing
 from scenewise.io.folders import absolute, list_files
@@ -40,7 +41,11 @@ class Inputs:
 
     def originals(self) -> list[Path]:
         """Return every file that the inputs are made of, which no output may replace."""
-        return [*self.sources, *dict.fromkeys(item.video or item.path for item in (*self.items, *self.passed_over))]
+        return list(dict.fromkeys(self.each_original()))
+
+    def each_original(self) -> Iterator[Path]:
+        """Yield them without holding them."""
+        return chain(self.sources, files_of(self.items), files_of(self.passed_over))
 
     def ids(self) -> Ids:
         """Return the ids that a label file gives to the images and classes, unless they come from several files."""
@@ -95,16 +100,17 @@ def find_inputs(
 
     parts = [one_input(path) for path in paths]
     skipped = tuple(message for part in parts for message in part.skipped)
-    if not (found := _named_apart(parts)):
+    distinct = len(parts) == 1 and not parts[0].labelled  # as in a folder of a million, where comparing costs memory
+    if not (found := numbered(parts[0].items) if distinct else _named_apart(parts)):
         raise InputError(f"no images in {', '.join(map(str, paths))}" + (f": {skipped[0]}" if skipped else ""))
     if not (items := tuple(item for item in found if item.frame in wanted)):
         raise none_wanted([item.frame for item in found])
-    counts = Counter(item.path for part in parts for item in part.items)
+    counts = Counter(item.location for part in parts if not distinct for item in part.items)
     return Inputs(
         items,
         skipped,
         sources=tuple(source for part in parts for source in part.sources),
-        repeated=tuple(path for path, count in counts.items() if count > 1),
+        repeated=tuple(Path(path) for path, count in counts.items() if count > 1),
         labelled=tuple(sample for part in parts for sample in part.labelled),
         passed_over=tuple(item for item in found if item.frame not in wanted),
         category_ids=parts[0].category_ids if len(parts) == 1 else (),
@@ -113,16 +119,15 @@ def find_inputs(
 
 def _named_apart(parts: Sequence[Inputs]) -> list[Item]:
     """Return each image once. A data set has numbered its own; the rest are numbered together, however given."""
-    first: dict[Path, Item] = {}
+    first: dict[str, Item] = {}
     for item in (item for part in parts for item in part.items):
-        first.setdefault(item.path, item)
-    labelled = {sample.path for part in parts for sample in part.labelled}
-    loose = as_items((item.name, path) for path, item in first.items() if path not in labelled)
-    first.update((item.path, item) for item in loose)
+        first.setdefault(item.location, item)
+    labelled = {str(sample.path) for part in parts for sample in part.labelled}
+    first.update((item.location, item) for item in numbered([one for at, one in first.items() if at not in labelled]))
     if len({item.name for item in first.values()}) == len(first):
         return list(first.values())
     root = os.path.commonpath(list(first))
-    return [replace(item, name=path.relative_to(root).as_posix()) for path, item in first.items()]
+    return [Item(item.path.relative_to(root).as_posix(), item.location, item.frame) for item in first.values()]
 
 
 def _folder(given: str | os.PathLike[str], drawings: Path | None, wanted: range) -> Inputs:
@@ -133,7 +138,9 @@ def _folder(given: str | os.PathLike[str], drawings: Path | None, wanted: range)
     items: list[Item] = []
     skipped = [] if files else [f"{given} holds no images or videos"]
     videos = [file for file in files if is_video_name(file.name)]
-    for file in files:
+    files.reverse()
+    while files:  # each path makes room for its item
+        file = files.pop()
         name = file.relative_to(folder).as_posix()
         part = _video(name, file, wanted) if is_video_name(name) else Inputs((Item(name, file, 1),))
         items += part.items
@@ -148,7 +155,7 @@ def _video(name: str, path: Path, wanted: range) -> Inputs:
         if not os.path.lexists(path):
             raise
         return Inputs((), (str(error),), (path,))
-    items = (Item(frame_name(name, n), Path(frame_name(path, n)), n) for n in range(1, header.length + 1))
+    items = (Item(frame_name(name, n), frame_name(path, n), n) for n in range(1, header.length + 1))
     return Inputs(tuple(items), (header.loss,) if header.loss and wanted[-1] > header.length else (), (path,))
 
 

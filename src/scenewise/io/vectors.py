@@ -1,7 +1,9 @@
 """One vector for each image, written as it arrives: a CSV with no header, or a NumPy array."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import repeat
 from typing import BinaryIO, TypeAlias
 
 import numpy as np
@@ -31,11 +33,12 @@ def write_vectors(path: str | os.PathLike[str], rows: Iterable[Row], count: int)
             file.writelines(_line(name, vector) for name, vector in rows if vector is not None)
 
 
-def write_table(path: str | os.PathLike[str], columns: Sequence[str], rows: Iterable[tuple[str, Floats]]) -> None:
-    """Write a CSV with a header: `file`, and then the names of the values."""
+@contextmanager
+def table(path: str | os.PathLike[str], columns: Sequence[str]) -> Iterator[Callable[[str, Floats], object]]:
+    """Yield a function that adds a row to a CSV with a header: `file`, and then the names of the values."""
     with whole_file(path) as file:
         file.write(b",".join(map(text_cell, ["file", *columns])) + b"\n")
-        file.writelines(_line(name, vector.round(6)) for name, vector in rows)
+        yield lambda name, vector: file.write(_line(name, vector.round(6)))
 
 
 def _write_array(file: BinaryIO, vectors: Iterable[Floats | None], count: int) -> None:
@@ -45,7 +48,7 @@ def _write_array(file: BinaryIO, vectors: Iterable[Floats | None], count: int) -
             shape = (count, len(vector))
             np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
             blank = np.full(len(vector), np.nan, "<f4").tobytes()
-            file.writelines([blank] * earlier)
+            file.writelines(repeat(blank, earlier))
         file.write(blank if vector is None else vector.astype("<f4").tobytes())
 
 
