@@ -263,4 +263,4 @@ def test_rescore_names_strange_scenes_and_images_that_their_boxes_do_not_fit(mod
     run = command("rescore", tmp_path / "m", tmp_path / "in.json", "--images", tmp_path, "-o", tmp_path / "o.json")
     assert run.returncode == 1 and "lie outside" in run.stderr and "got no context: 1 (0.png)" in run.stderr
     with pytest.raises(sw.InputError, match="Detections"):
-        model.presence(tmp_path / "0.png", [])
+        model.presence(tmp_path / "0.png", [0.5])

@@ -16,7 +16,7 @@ from scenewise.io.predictions import WRITERS, check_detections_output, read_pred
 from scenewise.io.scores import open_scores
 
 CLASSES = ("=SUM(1)", 'a <b> & "c", é', "'+x", "7")
-NAMES = ("-a.jpg", "sub/池 1.png", "sub/b.v2.JPG", "none.jpg")
+NAMES = ("-a.jpg", "sub/池 1.png", "sub/b.v2.JPG", "det.jpg", "none.jpg")
 NO_LABELS = sw.Labels([], [])
 
 
@@ -260,6 +260,7 @@ def test_one_box_as_other_tools_write_it(make, files, options):
         ({"p": "file,class,score,xmin,ymin,xmax,ymax\na.jpg,cat,.5,40,30,9,9"}, "line 2.*negative.*--columns"),
         ({"p": "file,class,score,box\na.jpg,cat,.5,1"}, "no column for the box among file, class.*--columns"),
         ({"p/a.jpg": (4, 4)}, "no detections"),
+        ({"p/a.csv": ""}, "the file is empty"),
     ],
 )
 def test_what_is_unclear_is_said_with_its_option(make, files, message):

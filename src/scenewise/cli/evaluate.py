@@ -1,6 +1,7 @@
 """`scenewise eval`."""
 
 import json
+import os
 from pathlib import Path
 
 from scenewise.cli.terminal import printable, progress_bars, status_after, tell
@@ -16,7 +17,7 @@ _RULES = {"single-scale": "centres only", "multi-scale": "centres and widths"}
 
 def run(
     dataset: Dataset,
-    source: Path,
+    source: os.PathLike[str],
     *,
     protocol: Protocol = "coco",
     context: bool = True,

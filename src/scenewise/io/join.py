@@ -148,6 +148,7 @@ def _names_by_index(keys: Sequence[int | str], dataset: Dataset) -> tuple[dict[s
     if all(str(key) in dataset.classes for key in keys):
         return {name: name for name in dataset.classes}, []
     counting = any(source.suffix.lower() == ".txt" and source.parent.name != "Main" for source in dataset.sources)
+    counting = counting and dataset.category_ids is None
     counting = counting or dataset.category_ids == tuple(range(len(dataset.classes))) or len(dataset.classes) == 1
     names = {str(key): name for key, name in enumerate(dataset.classes)}
     if not counting or not all(str(key) in names for key in keys):

@@ -198,7 +198,7 @@ def _names(document: Document) -> dict[coco.Key, str]:
     rows, declared = document.annotations, coco.by_id(document.categories or [], "categories")
     if not declared and all(map(attrgetter("category_name"), rows)):
         for key, name in dict.fromkeys(map(attrgetter("category_id", "category_name"), rows)):
-            if declared.setdefault(coco.as_key(key), {"name": name})["name"] != name:
+            if declared.setdefault(coco.as_key(key), {"name": class_name(name)})["name"] != class_name(name):
                 raise InputError(f"the category id {key!r} has two names")
     names = {key: "" if entry.get("name") is None else class_name(entry["name"]) for key, entry in declared.items()}
     return {key: name or f"id {key}" for key, name in names.items()} if any(names.values()) else {}

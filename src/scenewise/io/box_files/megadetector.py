@@ -84,7 +84,7 @@ def read(path: Path, document: dict[str, Any]) -> Results:
 def _names(document: dict[str, Any]) -> dict[str, str]:
     if not isinstance(declared := document.get("detection_categories") or _USUAL, dict):
         raise InputError("'detection_categories' is not an object")
-    return {_key(key): class_name(name) or f"id {key}" for key, name in declared.items()}
+    return {_key(key): class_name(name or "") or f"id {key}" for key, name in declared.items()}
 
 
 def _key(category: object) -> str:

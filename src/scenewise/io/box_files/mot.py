@@ -22,16 +22,16 @@ from scenewise.io.results import UNNAMED, Results
 _SCORE = 6
 
 
-def is_mot(path: Path, start: str) -> bool:
-    """Return whether a file that begins with `start` is of this format: a frame, an id, a box in pixels, a score."""
-    if path.name.lower() == "det.txt" or re.match(r"(?i)\W*frame", start):
+def is_mot(start: str, alone: bool) -> bool:
+    """Return whether text begins with a frame, an id, a box and a score. Only a file named `alone` can be empty."""
+    if re.match(r"(?i)\W*frame\w*\W+[a-z]", start):
         return True
     for line in start.splitlines()[:8]:
         cells = [value_of(cell) for cell in cells_of(line)]
         if len(cells) > 5 and all(is_whole(cell.removeprefix("-")) for cell in cells[:2]):
-            # Other rows in pixels have 6 values, or 7 with spaces between them.
-            return cells[1].startswith("-1") or len(cells) > 7 or (len(cells) == 7 and "," in line)
-    return False
+            # Other rows in pixels have 6 values, or 7 with spaces between them, and come in folders.
+            return cells[1].startswith("-1") or len(cells) > 7 or (len(cells) == 7 and (alone or "," in line))
+    return alone and not start
 
 
 def read(path: Path) -> Results:

@@ -76,11 +76,13 @@ def _read_file(path: Path, columns: str | None) -> Results:
         return _read_json(_without_columns(path, columns))
     if start[:1] == "<":
         return _read_files(_without_columns(path, columns).parent, [path], None)
-    is_table = path.suffix.lower() in (".csv", ".tsv") or (columns and "file" in parse_columns(columns).places)
-    if _HEADER.search(start) or (is_table and (columns or not mot.is_mot(path, start or "frame"))):
-        return csv.read(path, columns)
-    if not columns and mot.is_mot(path, start or "frame"):
+    if not start and path.suffix.lower() in (".csv", ".tsv", ".xml"):
+        raise InputError(f"{path}: the file is empty")
+    if not columns and not _HEADER.search(start) and (mot.is_mot(start, alone=True) or path.name.lower() == "det.txt"):
         return mot.read(path)
+    names_images = _HEADER.search(start) or (columns and "file" in parse_columns(columns).places)
+    if names_images or path.suffix.lower() in (".csv", ".tsv"):
+        return csv.read(path, columns)
     return _read_files(path.parent, [path], columns)
 
 
@@ -96,10 +98,9 @@ def _read_json(path: Path) -> Results:
 def _read_folder(path: Path, columns: str | None) -> Results:
     files = [file for file in list_files(path) if file.name.lower() not in RESERVED and not is_list(file)]
     texts, documents = ([file for file in files if file.suffix.lower() == suffix] for suffix in (".txt", ".xml"))
-    if texts and not columns:
-        first = next((file for file in texts if _start(file)), texts[0])
-        if any(file.name.lower() == "det.txt" for file in texts) or mot.is_mot(first, _start(first)):
-            return mot.read(path)
+    starts = map(_start, [file for file in texts if file.name.lower() == "det.txt"] + texts)
+    if not columns and mot.is_mot(next(filter(None, starts), ""), alone=False):
+        return mot.read(path)
     if texts and documents:
         raise InputError(f"{path} has both text and XML files ({texts[0].name}, {documents[0].name}); name one folder")
     if texts or documents:

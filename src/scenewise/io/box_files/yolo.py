@@ -87,7 +87,7 @@ def _lines(text: str) -> Iterator[tuple[int, list[tuple[str, tuple[int, int]]]]]
             (m[0].strip('"'), (start + m.start() + (m[0][0] == '"'), start + m.end() - (m[0][0] == '"')))
             for m in matches
         ]
-        while len(cells) > 6 and cells[0][0][:1].isalpha() and cells[1][0][:1].isalpha():
+        while 6 < len(cells) < 20 and cells[0][0][:1].isalpha() and cells[1][0][:1].isalpha():
             cells[:2] = [(f"{cells[0][0]} {cells[1][0]}", cells[0][1])]
         if cells:
             yield line, cells
