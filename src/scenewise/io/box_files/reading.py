@@ -73,9 +73,9 @@ def _read_file(path: Path, columns: str | None) -> Results:
     """JSON begins with a bracket, whatever its file is called. A pipe can be read only once, so must be JSON."""
     start = _start(path) if os.path.isfile(path) else "["  # noqa: PTH113, which never raises
     if start[:1] in ("[", "{") or path.suffix.lower() == ".json":
-        return _read_json(_without_columns(path, columns))
+        return _read_json(path)
     if start[:1] == "<":
-        return _read_files(_without_columns(path, columns).parent, [path], None)
+        return _read_files(path.parent, [path], None)
     if not start and path.suffix.lower() in (".csv", ".tsv", ".xml"):
         raise InputError(f"{path}: the file is empty")
     if not columns and not _HEADER.search(start) and (mot.is_mot(start, alone=True) or path.name.lower() == "det.txt"):
@@ -118,7 +118,7 @@ def _read_files(root: Path, files: Sequence[Path], columns: str | None, whole: b
     """Read a file for each image. One that was named alone is rescored as a file, and not as a folder."""
     is_xml = bool(files) and _start(files[0])[:1] == "<"
     with at(root):
-        results = voc.read(_without_columns(root, columns), files) if is_xml else yolo.read(root, files, columns)
+        results = voc.read(root, files) if is_xml else yolo.read(root, files, columns)
     if whole:
         return replace(results, folder=True)
 
@@ -131,12 +131,6 @@ def _read_files(root: Path, files: Sequence[Path], columns: str | None, whole: b
 
 def _start(path: Path) -> str:
     return read_start(path).lstrip()
-
-
-def _without_columns(path: Path, columns: str | None) -> Path:
-    if columns:
-        raise InputError(f"--columns is for rows of text or CSV, and {path} has none")
-    return path
 
 
 def _names_by_key(names: Sequence[str] | Mapping[int, str] | str | os.PathLike[str]) -> dict[str, str]:
@@ -154,7 +148,8 @@ def _with_given_names(results: Results, names: dict[str, str], listed: bool) -> 
             raise InputError(f"a MOT file holds one class, and --names gives {len(names)}")
         names = {UNNAMED: next(iter(names.values()))}
     elif results.names and not all(name.isdecimal() for name in results.names.values()):
-        raise InputError(f"it names its own classes ({examples(results.names.values())}), so --names does not apply")
+        note = f"--names is not used for a file that names its own classes ({examples(results.names.values())})"
+        return replace(results, notes=(*results.notes, note))
     elif listed and not results.indexes and not results.names and results.categories and 0 not in results.categories:
         if len(names) not in results.categories:
             raise InputError("its ids can count the names from 0 or from 1; give them as --names 1=A,2=B")
