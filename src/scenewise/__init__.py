@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from scenewise.model import Model, load
     from scenewise.place_model import PlaceModel
     from scenewise.place_training import train_places
+    from scenewise.report.page import write_report
     from scenewise.scoring import evaluate
     from scenewise.suggesting.rounds import suggest
     from scenewise.training.pipeline import train
@@ -50,6 +51,7 @@ __all__ = [
     "train",
     "train_places",
     "train_unlabelled",
+    "write_report",
 ]
 
 _HOMES = {
@@ -76,6 +78,7 @@ _HOMES = {
     "train": "training.pipeline",
     "train_places": "place_training",
     "train_unlabelled": "training.unlabelled",
+    "write_report": "report.page",
 }
 
 

@@ -14,7 +14,7 @@ from scenewise.detections import Detections, Moment, best_scores
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame, ImageSource
 from scenewise.fuse.calibration import Calibration
-from scenewise.fuse.context import Context, Outlook
+from scenewise.fuse.context import Context, Outlook, Weighing
 from scenewise.fuse.stacking import Stacker
 from scenewise.io.archive import read_archive, write_archive
 from scenewise.io.in_memory import Names
@@ -45,6 +45,11 @@ class Model:
     def thresholds(self) -> dict[str, float]:
         """Each class's learned threshold: the score with the best held-out F1."""
         return dict(zip(self.classes, (self.context or self).calibration.thresholds.tolist(), strict=True))
+
+    @property
+    def rescores(self) -> bool:
+        """Whether it is for another tool's detections, and holds no detector."""
+        return isinstance(self.detector, Foreign)
 
     @property
     def reads_moments(self) -> bool:
@@ -161,17 +166,22 @@ class Model:
             return self.stacker.probabilities(best_scores(candidates), None)
         return best_scores(self._calibrated(frame, candidates, None, context)[0])
 
-    def _calibrated(
-        self, frame: Frame, found: Detections, others: Detections | None, context: bool
-    ) -> tuple[Detections, Calibration]:
-        calibration, moment = self.calibration, frame.moment
+    def weigh(self, frame: Frame, found: Detections, others: Detections | None) -> Weighing | None:
+        """Return what context makes of the candidates, or None if it has no say."""
+        moment = frame.moment
         if isinstance(self.detector, Foreign) and self.reads_moments:
             split = self.detector.split
             before, after = (tuple(split(one)[1] for one in side) for side in (moment.before, moment.after))
             moment = replace(moment, before=before, after=after)
-        if context and self.context and (fused := self.context.fuse(frame, found, others, moment)) is not None:
-            found, calibration = fused, self.context.calibration
-        return found.with_scores(calibration.probabilities(found.scores, found.class_ids)), calibration
+        return self.context.weigh(frame, found, others, moment) if self.context else None
+
+    def _calibrated(
+        self, frame: Frame, found: Detections, others: Detections | None, context: bool
+    ) -> tuple[Detections, Calibration]:
+        calibration = self.calibration
+        if context and self.context and (weighing := self.weigh(frame, found, others)):
+            found, calibration = weighing.fused, self.context.calibration
+        return calibration.applied(found), calibration
 
 
 def load(path: str | os.PathLike[str]) -> Model | PlaceModel:

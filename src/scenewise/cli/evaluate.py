@@ -2,16 +2,17 @@
 
 import json
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from scenewise.cli.terminal import printable, progress_bars, status_after, tell
 from scenewise.dataset import Dataset
 from scenewise.io.output import check_outputs
-from scenewise.metrics.evaluation import ClassScore
+from scenewise.metrics.evaluation import ClassScore, Evaluation, figure_titles
 from scenewise.metrics.matching import Protocol
 from scenewise.scoring import Scores, evaluate
 
-_OWN_COLUMNS = {"uiuc": {"recall_at_eer": "recall at EER"}, "paper": {"auc": "AUC", "f1": "F1"}}
 _RULES = {"single-scale": "centres only", "multi-scale": "centres and widths"}
 
 
@@ -24,17 +25,29 @@ def run(
     cascade: bool = True,
     as_json: bool = False,
     curves: Path | None = None,
+    baseline: os.PathLike[str] | None = None,
+    report: Path | None = None,
 ) -> int:
     if curves:
         from scenewise.report.curves import evaluation_figure  # imported here, since Matplotlib is slow to load
         from scenewise.report.figures import figure_format, save_figure
 
         figure_format(curves)
-        check_outputs([curves], [source, *dataset.files()])
+    if outputs := [path for path in (curves, report) if path]:
+        check_outputs(outputs, [*map(Path, filter(None, [source, baseline])), *dataset.files()])
+    score: Callable[..., Scores] = evaluate
+    if report:
+        from scenewise.report.page import write_report
+
+        score = partial(write_report, path=report)
     tell(dataset.notes, "note: ")
     with progress_bars() as progress:
-        scores = evaluate(dataset, source, protocol=protocol, context=context, cascade=cascade, progress=progress)
+        scores = score(
+            dataset, source, baseline=baseline, protocol=protocol, context=context, cascade=cascade, progress=progress
+        )
     tell(scores.notes, "note: ")
+    if report:
+        tell([f"Wrote the report to {report}."])
     if curves:
         save_figure(evaluation_figure(scores), curves)
         tell([f"Drew the curves in {curves}."])
@@ -43,24 +56,34 @@ def run(
 
 
 def _table(scores: Scores) -> str:
-    columns = {"ap": "AP", "ap50": "AP50", "ap75": "AP75"} | _OWN_COLUMNS.get(scores.protocol, {})
+    columns, before = figure_titles(scores.protocol), scores.comparison and scores.comparison.before
+    titles = [*columns.values(), *(["baseline AP", "gain"] if before else [])]
 
-    def cells(row: ClassScore | Scores) -> list[str]:
-        return [_points(getattr(row, key)) for key in columns]
+    def cells(row: ClassScore | Evaluation, old: ClassScore | Evaluation | None) -> list[str]:
+        own = [_points(getattr(row, key)) for key in columns]
+        if old is None:
+            return own
+        return [*own, _points(old.ap), "-" if row.ap is None or old.ap is None else f"{100 * (row.ap - old.ap):+z.1f}"]
 
-    rows = [("class", "boxes", list(columns.values()))]
-    rows += [(printable(name), str(row.boxes), cells(row)) for name, row in scores.per_class.items()]
-    rows.append(("all", str(sum(row.boxes for row in scores.per_class.values())), cells(scores)))
+    boxes = str(sum(row.boxes for row in scores.per_class.values()))
+    rows = [("class", "boxes", titles)]
+    for name, row in scores.per_class.items():
+        rows.append((printable(name), str(row.boxes), cells(row, before.per_class[name] if before else None)))
+    rows.append(("all", boxes, cells(scores, before)))
+    if before:
+        rows.append(("baseline", boxes, cells(before, None)))
     width = max(len(row[0]) for row in rows)
     lines = [_heading(scores)]
     for name, boxes, values in rows:
-        padded = (value.rjust(max(7, len(title) + 2)) for value, title in zip(values, columns.values(), strict=True))
+        padded = (value.rjust(max(7, len(title) + 2)) for value, title in zip(values, titles, strict=False))
         lines.append(f"{name:{width}} {boxes:>6}{''.join(padded)}")
     if scores.protocol == "coco":
         for kind in ("ap", "ar"):
             sizes = (f"{size} {_points(getattr(scores, f'{kind}_{size}'))}" for size in ("small", "medium", "large"))
             lines.append(f"{kind.upper()} by size: {', '.join(sizes)}")
         lines.append(f"AR at 1, 10 and 100 boxes: {', '.join(map(_points, (scores.ar1, scores.ar10, scores.ar100)))}")
+    if scores.comparison:
+        lines.append(scores.comparison.sentence("the baseline"))
     return "\n".join(lines)
 
 

@@ -1,5 +1,7 @@
 """The commands and their options. Each imports its work only when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -7,18 +9,23 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from scenewise.cache import compile_watchers
 from scenewise.cli import labelling_commands, live_command, places_commands
 from scenewise.cli.bits import Commands
 from scenewise.cli.options import (
     Backbone,
+    Columns,
     Data,
     Every,
     Frames,
     Images,
     Inputs,
+    Names,
     NoCascade,
     NoContext,
+    Scheduler,
     Split,
+    detections_at,
     frame_range,
 )
 from scenewise.errors import InputError
@@ -58,6 +65,8 @@ def train(
     rename: Annotated[
         list[str] | None, Option(metavar="THEIRS=OURS", help="The labels' name for one of that tool's classes.")
     ] = None,
+    columns: Columns = None,
+    names: Names = None,
     fixed_camera: Annotated[
         bool, Option("--fixed-camera", help="Each folder of images or videos is one camera that never moves.")
     ] = False,
@@ -96,7 +105,10 @@ def train(
         raise InputError(f"--rename takes THEIRS=OURS, not {odd[0]!r}")
     if len({theirs.strip() for theirs, _, _ in pairs}) < len(set(pairs)):
         raise InputError("--rename gives one class two names")
-    if detections and is_unlabelled(data):
+    if (columns or names) and not detections:
+        raise InputError("--columns and --names describe another tool's detections, so they need --detections")
+    found = detections_at(detections, columns, names) if detections else None
+    if found and is_unlabelled(data):
         if not fixed_camera:
             raise InputError(f"{data} has no labels that scenewise reads; only with --fixed-camera can it do without")
         from scenewise.cli import unlabelled
@@ -116,14 +128,14 @@ def train(
         ):
             raise InputError(f"{data} has no labels, so the only other options are --keep-spots, --frames and --every")
         inputs = find_inputs([data], every=every, frames=frame_range(frames))
-        return unlabelled.run(inputs, detections, output, _names(keep_spots) or [])
+        return unlabelled.run(inputs, found, output, _names(keep_spots) or [])
     if keep_spots:
         raise InputError("--keep-spots is for --fixed-camera with --detections and no labels")
     return run(
         read_dataset(data, split, images=images, every=every, frames=frame_range(frames), partial=partial),
         output,
         detector=detector,
-        detections=detections,
+        detections=found,
         rename={theirs.strip(): ours.strip() for theirs, _, ours in pairs},
         fixed_camera=fixed_camera,
         gist=gist,
@@ -166,6 +178,7 @@ def detect(
     frames: Frames = None,
     split: Split = None,
     images: Images = None,
+    scheduler: Scheduler = None,
 ) -> int:
     """Find objects in images or video."""
     from scenewise.cli.detect import run
@@ -182,6 +195,7 @@ def detect(
         prior=prior,
         presence=presence,
         places_path=places,
+        scheduler=scheduler,
         form=form,
     )
 
@@ -195,9 +209,12 @@ def rescore(
         list[str] | None,
         Option(metavar="INPUT", help="Those images: a folder, a video or a data set. Can be repeated."),
     ] = None,
+    columns: Columns = None,
+    names: Names = None,
     every: Every = 1,
     frames: Frames = None,
     split: Split = None,
+    scheduler: Scheduler = None,
 ) -> int:
     """Change the scores of another tool's detections by their context."""
     from scenewise.cli.rescore import run
@@ -206,7 +223,7 @@ def rescore(
     if not images and (frames or every > 1):
         raise InputError("--frames and --every choose among the images, so they need --images")
     found = find_inputs(images, split, every=every, frames=frame_range(frames)) if images else None
-    return run(model, predictions, found, output)
+    return run(model, detections_at(predictions, columns, names), found, output, scheduler)
 
 
 @app.command("eval")
@@ -218,6 +235,15 @@ def evaluate(
     curves: Annotated[
         Path | None, Option(metavar="FILE", help="Also draw each class's curves, as .png, .svg or .pdf.")
     ] = None,
+    baseline: Annotated[
+        Path | None,
+        Option(metavar="PRED", help="Predictions or a model to compare with. A model for rescoring rescores them."),
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page with the mistakes, and what to do next.")
+    ] = None,
+    columns: Columns = None,
+    names: Names = None,
     no_context: NoContext = False,
     no_cascade: NoCascade = False,
     every: Every = 1,
@@ -232,12 +258,14 @@ def evaluate(
     dataset = read_dataset(data, split, images=images, default_split="val", every=every, frames=frame_range(frames))
     return run(
         dataset,
-        source,
+        detections_at(source, columns, names),
         protocol=protocol,
         context=not no_context,
         cascade=not no_cascade,
         as_json=as_json,
         curves=curves,
+        baseline=baseline and detections_at(baseline, columns, names),
+        report=report,
     )
 
 
@@ -267,13 +295,14 @@ def gist(
     split: Split = None,
     images: Images = None,
     backbone: Backbone = None,
+    scheduler: Scheduler = None,
 ) -> int:
     """Describe each image by one short vector."""
     from scenewise.cli.gist import run
     from scenewise.io.inputs import find_inputs
 
     found = find_inputs(inputs, split, images, every=every, frames=frame_range(frames))
-    return run(found, output, kind, settings or [], backbone, synthesize)
+    return run(found, output, kind, settings or [], backbone, synthesize, scheduler)
 
 
 @app.command()
@@ -296,8 +325,17 @@ def _names(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
+def _tell_compiling() -> None:
+    compile_watchers.clear()
+    print("Compiling for this processor, which only the first run has to do...", file=sys.stderr)
+
+
 def main() -> None:
     """Run a command. A user's mistake is one line and status 2; a run that skipped files ends with status 1."""
+    # Imports make objects that stay. Searching them for garbage, as they come and at exit, slows a short run.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
+    compile_watchers[:] = [_tell_compiling]
     try:
         status = app(sys.argv[1:] or ["--help"], prog_name="scenewise", standalone_mode=False)
         sys.stdout.flush()
@@ -305,4 +343,6 @@ def main() -> None:
         message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
         print("scenewise: error:", " ".join(message.split()), file=sys.stderr)
         status = 2
+    finally:
+        compile_watchers.clear()
     sys.exit(status)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from scenewise.arrays import Bools, Floats, Ints
+from scenewise.detections import Detections
 from scenewise.fuse.evidence import Table
 from scenewise.learn.linear import fit_logistic, log_odds
 from scenewise.logistic import expit, log_expit
+from scenewise.metrics.curves import precision_recall
 
 _LEAST_SLOPE = 0.05
 _CLASS_PRECISION = 4.0
@@ -29,6 +31,10 @@ class Calibration:
     def probabilities(self, scores: Floats, class_ids: Ints) -> Floats:
         """Return the probability that each box matches a true one at IoU 0.5."""
         return np.asarray(expit(_tails(scores) @ self.slopes + self.offsets[class_ids]))
+
+    def applied(self, found: Detections) -> Detections:
+        """Return the same boxes, with their `probabilities` as scores."""
+        return found.with_scores(self.probabilities(found.scores, found.class_ids))
 
 
 def unchanged(classes: int) -> Calibration:
@@ -70,10 +76,9 @@ def calibrate(table: Table, by_class: bool = True) -> Calibration:
 
 def best_threshold(scores: Floats, hit: Bools, boxes: int) -> float:
     """Return the threshold with the best F1, midway between the last score kept and the first dropped."""
-    order = np.argsort(-scores, kind="stable")
-    ranked = np.append(scores[order], 0)
-    f1 = 2 * np.cumsum(hit[order]) / (np.arange(1, len(order) + 1) + boxes)
-    last = np.where(ranked[:-1] > ranked[1:], f1, -1).argmax()
+    curve = precision_recall(scores, hit, boxes)
+    ranked = np.append(curve.thresholds, 0)
+    last = np.where(ranked[:-1] > ranked[1:], curve.f1, -1).argmax()
     return float(ranked[last] + ranked[last + 1]) / 2
 
 

@@ -17,6 +17,19 @@ from scenewise.fuse.stacking import Stacker
 
 
 @dataclass(frozen=True, eq=False)
+class Weighing:
+    """What was `seen` of an image, each expert's `evidence` on it, and the `fused` candidates, not yet calibrated."""
+
+    seen: Observation
+    evidence: dict[str, Floats]
+    fused: Detections
+
+    def lean(self) -> "Weighing":
+        """Return it without what only the experts read, which is too large to keep for many images."""
+        return replace(self, seen=Observation(self.seen.width, self.seen.height, np.zeros(0), self.seen.candidates))
+
+
+@dataclass(frozen=True, eq=False)
 class Context:
     """The experts in use, the gist that they read if any, their fusion (the `product`) and its calibration."""
 
@@ -29,10 +42,8 @@ class Context:
     def knows(self, frame: Frame) -> bool:
         return not self.gist or not self.familiarity or self.familiarity.knows(gist_of(self.gist, frame))
 
-    def fuse(
-        self, frame: Frame, candidates: Detections, others: Detections | None, moment: Moment
-    ) -> Detections | None:
-        """Return the candidates with fused scores, not yet calibrated, or None on an unfamiliar scene."""
+    def weigh(self, frame: Frame, candidates: Detections, others: Detections | None, moment: Moment) -> Weighing | None:
+        """Hear the experts and fuse their evidence, or return None on an unfamiliar scene."""
         if not self.knows(frame):
             return None
         gist = gist_of(self.gist, frame) if self.gist else np.zeros(0)
@@ -40,7 +51,7 @@ class Context:
         if isinstance(self.gist, GridGist) and any(isinstance(expert, Regions) for expert in self.experts.values()):
             seen = replace(seen, tokens=self.gist.tokens(frame))
         evidence = {name: expert.evidence(seen) for name, expert in self.experts.items()}
-        return candidates.with_scores(self.product.fuse(seen, evidence))
+        return Weighing(seen, evidence, candidates.with_scores(self.product.fuse(seen, evidence)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,6 +29,10 @@ class PrecisionRecall:
     def recall(self) -> Floats:
         return _share(self.hits, self.total)
 
+    @property
+    def f1(self) -> Floats:
+        return 2 * self.hits / (self.kept + self.total)
+
     def hits_among(self, best: Ints) -> Floats:
         """Return the hits among that many of the best boxes; within a tie, their mean over every order of it."""
         return np.asarray(np.interp(best, np.append(0, self.kept), np.append(0, self.hits)))
@@ -67,7 +71,7 @@ def recall_at_eer(curve: PrecisionRecall) -> float:
 
 def best_f1(curve: PrecisionRecall) -> float:
     """Return the highest harmonic mean of precision and recall at any threshold; 0 with no boxes."""
-    return float((2 * curve.hits / (curve.kept + curve.total)).max(initial=0)) if curve.total else np.nan
+    return float(curve.f1.max(initial=0)) if curve.total else np.nan
 
 
 def roc(scores: Floats, present: Bools) -> Roc:

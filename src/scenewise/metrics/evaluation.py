@@ -6,18 +6,18 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from scenewise.arrays import Floats, Ints
+from scenewise.arrays import Bools, Floats, Ints
 from scenewise.dataset import Dataset, Labels
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.io.names import counted
 from scenewise.metrics.curves import PrecisionRecall, Roc, auc, best_f1, recall_at_eer
-from scenewise.metrics.matching import ALL_AREAS, AT_50, AT_75, Matches, Protocol, have_one_size, match, match_by_area
+from scenewise.metrics.matching import ALL_AREAS, AT_50, AT_75, Protocol, have_one_size, match, match_by_area
 from scenewise.metrics.precision import MAX_BOXES, average_precision, class_curves
+from scenewise.metrics.resampling import interval, over_classes, resampled_ap
 from scenewise.metrics.single_instance import as_presence, judge
 
 _SIZES = {"small": (0.0, 32.0**2), "medium": (32.0**2, 96.0**2), "large": (96.0**2, np.inf)}
-_BOOTSTRAP_DRAWS = 200
 _THRESHOLDED = 0.1
 _ONLY_UNDER = {"rule": "uiuc", "recall_at_eer": "uiuc", "auc": "paper", "f1": "paper"}
 
@@ -97,22 +97,21 @@ def evaluate(
     if not box_counts.any():
         raise InputError("the set has no labelled boxes to score against")
 
-    # pycocotools breaks ties in score by image id, and with rounded scores that shows in the figures.
-    ids = [sample.id for sample in dataset.samples]
-    order = np.argsort(np.array(ids), kind="stable") if None not in ids else np.arange(len(ids))
+    order = scoring_order(dataset)
     truths, found = [dataset.samples[i].labels for i in order], [detections[i] for i in order]
+    unboxed = unboxed_classes(dataset)[order]
 
     extras: dict[str, Any] = {}
-    columns, curves = _coco(truths, found) if protocol == "coco" else _voc(truths, found)
+    columns, curves = (_coco if protocol == "coco" else _voc)(truths, found, unboxed)
     if protocol == "uiuc":
-        matches = match(truths, found, protocol)
+        matches = match(truths, found, protocol, unboxed)
         curves = class_curves(matches, protocol)
         columns["ap"] = average_precision(matches, protocol)[0]
         columns["recall_at_eer"] = np.array([recall_at_eer(curve) for curve in curves])
         extras["rule"] = "single-scale" if have_one_size(truths) else "multi-scale"
     elif protocol == "paper":
         given = None if presence is None else as_presence(presence, (len(dataset), len(dataset.classes)))[order]
-        verdicts = judge(truths, found, given)
+        verdicts = judge(truths, found, given, unboxed)
         curves = [verdicts.localisation(i) for i in range(len(dataset.classes))]
         rocs = [verdicts.presence_roc(i) for i in range(len(dataset.classes))]
         columns["f1"] = np.array([best_f1(curve) for curve in curves])
@@ -129,15 +128,48 @@ def evaluate(
     return Evaluation(protocol=protocol, per_class=per_class, curves=named, **figures, **extras)
 
 
+def figure_titles(protocol: Protocol) -> dict[str, str]:
+    """Return how tables head the figures that a protocol gives both for each class and overall."""
+    titles = {"ap": "AP", "ap50": "AP50", "ap75": "AP75", "recall_at_eer": "recall at EER", "auc": "AUC", "f1": "F1"}
+    return {key: title for key, title in titles.items() if _ONLY_UNDER.get(key, protocol) == protocol}
+
+
+def scoring_order(dataset: Dataset) -> Ints:
+    """Return the samples' positions by id: pycocotools breaks ties so, and with rounded scores that shows in AP."""
+    ids = [sample.id for sample in dataset.samples]
+    return np.argsort(np.array(ids), kind="stable") if None not in ids else np.arange(len(ids))
+
+
+def unboxed_classes(dataset: Dataset) -> Bools:
+    """Return where objects may lack a box, shape (images, classes)."""
+    unboxed = np.zeros((len(dataset), len(dataset.classes)), bool)
+    for position, sample in enumerate(dataset.samples):
+        if sample.partial or sample.tags:
+            unboxed[position] = sample.unboxed(len(dataset.classes))
+    return unboxed
+
+
+def unboxed_notes(dataset: Dataset) -> list[str]:
+    """Return a warning if some false alarms cannot be counted."""
+    names = [sample.name for sample in dataset.samples if sample.partial or sample.tags]
+    what = (
+        "images that may hold objects with no box, where a detection of such a class that matches nothing is neither "
+        "right nor wrong, so precision and AP can be too high"
+    )
+    return [counted(what, names)] if names else []
+
+
 def check_protocol(protocol: str) -> None:
     """Raise unless there is a protocol of this name."""
     if protocol not in get_args(Protocol):
         raise InputError(f"no protocol is named {protocol!r}; the protocols are {', '.join(get_args(Protocol))}")
 
 
-def _coco(truths: Sequence[Labels], found: Sequence[Detections]) -> tuple[dict[str, Floats], list[PrecisionRecall]]:
+def _coco(
+    truths: Sequence[Labels], found: Sequence[Detections], unboxed: Bools
+) -> tuple[dict[str, Floats], list[PrecisionRecall]]:
     """Return pycocotools' figures, each with a row for each class, and the curves."""
-    matches, *by_size = match_by_area(truths, found, "coco", [ALL_AREAS, *_SIZES.values()])
+    matches, *by_size = match_by_area(truths, found, "coco", [ALL_AREAS, *_SIZES.values()], unboxed)
     ap, recall = average_precision(matches)
     columns = {"ap": ap, "ap50": ap[:, AT_50], "ap75": ap[:, AT_75], "ar100": recall}
     for most in (1, 10):
@@ -147,9 +179,11 @@ def _coco(truths: Sequence[Labels], found: Sequence[Detections]) -> tuple[dict[s
     return columns, class_curves(matches, "coco")
 
 
-def _voc(truths: Sequence[Labels], found: Sequence[Detections]) -> tuple[dict[str, Floats], list[PrecisionRecall]]:
+def _voc(
+    truths: Sequence[Labels], found: Sequence[Detections], unboxed: Bools
+) -> tuple[dict[str, Floats], list[PrecisionRecall]]:
     """Return the VOC devkit's figures, each with a row for each class, and the curves."""
-    matches = match(truths, found, "voc")
+    matches = match(truths, found, "voc", unboxed)
     ap, _ = average_precision(matches, "voc")
     return {"ap": ap[:, AT_50], "ap50": ap[:, AT_50], "ap75": ap[:, AT_75]}, class_curves(matches, "voc")
 
@@ -181,7 +215,8 @@ def crowding_notes(dataset: Dataset) -> list[str]:
 
 def mean_ap(truths: Sequence[Labels], detections: Sequence[Detections]) -> tuple[float, float]:
     """Return COCO's AP and AP50 alone, quickly enough to call in a loop. With nothing to find, both are 0."""
-    return _mean_ap(match(truths, detections))
+    ap, _ = average_precision(match(truths, detections))
+    return _mean(ap) or 0.0, _mean(ap[:, AT_50]) or 0.0
 
 
 def ap_gain(
@@ -196,20 +231,9 @@ def ap_gain(
     The interval is a paired percentile bootstrap: each draw resamples the images, or their `groups` of near-duplicates,
     and scores both sides on them.
     """
-    old, new = match(truths, before), match(truths, after)
-
-    def gain(repeats: Ints | None) -> float:
-        return _mean_ap(new, repeats)[0] - _mean_ap(old, repeats)[0]
-
-    names, members = np.unique(np.arange(len(truths)) if groups is None else groups, return_inverse=True)
-    draws = np.random.default_rng(seed).integers(len(names), size=(_BOOTSTRAP_DRAWS, len(names)))
-    low, high = np.quantile([gain(np.bincount(draw, minlength=len(names))[members]) for draw in draws], [0.05, 0.95])
-    return gain(None), float(low), float(high)
-
-
-def _mean_ap(matches: Matches, repeats: Ints | None = None) -> tuple[float, float]:
-    ap, _ = average_precision(matches, repeats=repeats)
-    return _mean(ap) or 0.0, _mean(ap[:, AT_50]) or 0.0
+    groups = np.arange(len(truths)) if groups is None else groups
+    old, new = (over_classes(resampled_ap(match(truths, side), "coco", groups, seed)) for side in (before, after))
+    return float(new[0] - old[0]), *interval(new - old)
 
 
 def _mean(values: Floats) -> float | None:

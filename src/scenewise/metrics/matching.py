@@ -33,7 +33,8 @@ class Matches:
     `hit` and `ignored` have a column for each of `IOU_THRESHOLDS` under `coco` and `voc`, and otherwise one; a box
     that is neither is a false alarm. `image_ids` (n,) are positions in the list of images. `ranks` (n,) count the
     better boxes of the same class and image. `truth_image_ids` and `truth_class_ids` describe the true boxes that had
-    to be found.
+    to be found. `claimed` (n,) is the position, among all images' labels, of the one that a box took at the first
+    threshold, or -1.
     """
 
     hit: Bools
@@ -45,6 +46,7 @@ class Matches:
     class_starts: Ints
     truth_image_ids: Ints
     truth_class_ids: Ints
+    claimed: Ints
 
     @property
     def class_count(self) -> int:
@@ -55,16 +57,22 @@ class Matches:
         return self.order[self.class_starts[class_id] : self.class_starts[class_id + 1]]
 
 
-def match(truths: Sequence[Labels], detections: Sequence[Detections], protocol: Protocol = "coco") -> Matches:
+def match(
+    truths: Sequence[Labels],
+    detections: Sequence[Detections],
+    protocol: Protocol = "coco",
+    unboxed: Bools | None = None,
+) -> Matches:
     """Match every box, best first, to the true boxes of its class and image. Ties in score keep their order.
 
     Under `coco` a box takes the best-overlapping truth that is still free, and difficult boxes count as crowds.
     Under `voc` it may take only its best-overlapping truth, and is ignored if that one is difficult. Under `uiuc` it
     takes the nearest free truth whose ellipse holds it; widths count unless the truths `have_one_size`. Under
     `paper` it takes the best free truth with IoU strictly over 0.5. Under all, a box that found nothing is ignored if
-    it lies within a crowd. COCO's cap of 100 boxes, and the paper's of one, are left to the scoring.
+    it lies within a crowd, or if `unboxed` (images, classes) says that objects of its class may lack a box there.
+    COCO's cap of 100 boxes, and the paper's of one, are left to the scoring.
     """
-    return match_by_area(truths, detections, protocol, [ALL_AREAS])[0]
+    return match_by_area(truths, detections, protocol, [ALL_AREAS], unboxed)[0]
 
 
 def match_by_area(
@@ -72,6 +80,7 @@ def match_by_area(
     detections: Sequence[Detections],
     protocol: Protocol,
     area_ranges: Sequence[tuple[float, float]],
+    unboxed: Bools | None = None,
 ) -> list[Matches]:
     """Return `match` for each range of areas (square pixels, both ends included), sorting the boxes only once.
 
@@ -79,33 +88,46 @@ def match_by_area(
     """
     if len(truths) != len(detections):
         raise InputError(f"there are labels for {len(truths)} images, but detections for {len(detections)}")
-    truth = Labels(*_joined(truths, "xyxy", "class_ids", "crowd", "difficult", "area"))
-    truth_image_ids = _image_ids(truths)
+    truth, truth_image_ids = all_labels(truths)
     starts = np.searchsorted(truth_image_ids, np.arange(len(truths) + 1))
     regions = truth.ignored if protocol == "coco" else truth.crowd
     ellipse = protocol == "uiuc"
     widths = ellipse and not have_one_size([truth])
 
-    xyxy, scores, class_ids = _joined(detections, "xyxy", "scores", "class_ids")
-    found = Detections(xyxy, scores, class_ids, detections[0].classes if detections else ())
-    image_ids = _image_ids(detections)
-    order = np.lexsort((-found.scores, found.class_ids))
-    class_starts = np.searchsorted(found.class_ids[order], np.arange(len(found.classes) + 1))
-    ranks = _ranks(order, image_ids * len(found.classes) + found.class_ids)
+    found, image_ids = all_detections(detections)
+    order, class_starts = _grouped(np.arange(len(found)), found.class_ids, len(found.classes))
+    for rows in np.split(order, class_starts[1:-1]):
+        rows[:] = rows[np.argsort(-found.scores[rows], kind="stable")]
+    visits = _grouped(order, image_ids, len(truths))[0]
+    ranks = _ranks(visits, image_ids, found.class_ids)
 
     area = areas(found.xyxy)
+    excused = False if unboxed is None else unboxed[image_ids, found.class_ids]
     matches = []
     for low, high in area_ranges:
         wanted = ~truth.ignored & (truth.area >= low) & (truth.area <= high)
-        hit, ignored = _claim(
-            (found.xyxy, found.class_ids, image_ids, order),
+        ignored = np.repeat(excused | (area < low) | (area > high), len(_THRESHOLDS[protocol]))
+        ignored = ignored.reshape(-1, len(_THRESHOLDS[protocol]))
+        hit, claimed, in_reach = _claim(
+            (found.xyxy, found.class_ids, image_ids, visits, ignored),
             (truth.xyxy, truth.class_ids, starts, wanted, truth.ignored, regions),
             (_THRESHOLDS[protocol], protocol == "voc", ellipse, widths),
         )
-        ignored |= ~hit & ((area < low) | (area > high))[:, None]
+        visits = visits[in_reach]
         to_find = truth_image_ids[wanted], truth.class_ids[wanted]
-        matches.append(Matches(hit, ignored, found.scores, image_ids, ranks, order, class_starts, *to_find))
+        matches.append(Matches(hit, ignored, found.scores, image_ids, ranks, order, class_starts, *to_find, claimed))
     return matches
+
+
+def all_labels(truths: Sequence[Labels]) -> tuple[Labels, Ints]:
+    """Return the true boxes of all images as one, and the position of each one's image."""
+    return Labels(*_joined(truths, "xyxy", "class_ids", "crowd", "difficult", "area")), _image_ids(truths)
+
+
+def all_detections(detections: Sequence[Detections]) -> tuple[Detections, Ints]:
+    """Return the boxes of all images as one, and the position of each one's image."""
+    xyxy, scores, class_ids = _joined(detections, "xyxy", "scores", "class_ids")
+    return Detections(xyxy, scores, class_ids, detections[0].classes if detections else ()), _image_ids(detections)
 
 
 def have_one_size(truths: Sequence[Labels]) -> bool:
@@ -123,11 +145,29 @@ def _image_ids(images: Sequence[Labels] | Sequence[Detections]) -> Ints:
     return np.repeat(np.arange(len(images)), [len(image) for image in images])
 
 
-def _ranks(order: Ints, groups: Ints) -> Ints:
-    """Return how many boxes of the same group come before each box in `order`."""
-    grouped = order[np.argsort(groups[order], kind="stable")]
-    ranks = np.empty_like(order)
-    ranks[grouped] = np.arange(len(order)) - np.searchsorted(groups[grouped], groups[grouped])
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _grouped(rows: Ints, keys: Ints, count: int) -> tuple[Ints, Ints]:
+    """Return the `rows` in a stable order of their `keys`, which are under `count`, and where each key starts."""
+    starts = np.zeros(count + 1, np.int64)
+    for key in keys:
+        starts[key + 1] += 1
+    for key in range(count):
+        starts[key + 1] += starts[key]
+    grouped, free = np.empty_like(rows), starts.copy()
+    for row in rows:
+        grouped[free[keys[row]]] = row
+        free[keys[row]] += 1
+    return grouped, starts
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _ranks(visits: Ints, image_ids: Ints, class_ids: Ints) -> Ints:
+    """Return how many boxes of its image and class come before each, in `visits` that keep such boxes together."""
+    ranks = np.zeros_like(visits)
+    for i in range(1, len(visits)):
+        box, last = visits[i], visits[i - 1]
+        if image_ids[box] == image_ids[last] and class_ids[box] == class_ids[last]:
+            ranks[box] = ranks[last] + 1
     return ranks
 
 
@@ -163,23 +203,24 @@ def _closeness(box: _Edges, truth: _Edges, widths: bool) -> float:
 
 @numba.njit(cache=True)  # type: ignore[untyped-decorator]
 def _claim(
-    found: tuple[Floats, Ints, Ints, Ints],
+    found: tuple[Floats, Ints, Ints, Ints, Bools],
     truth: tuple[Floats, Ints, Ints, Bools, Bools, Bools],
     rule: tuple[Floats, bool, bool, bool],
-) -> tuple[Bools, Bools]:
-    """Let each box in `order` claim a truth at each threshold; return whether that was a wanted one, or another.
+) -> tuple[Bools, Ints, Bools]:
+    """Let each box in `order` claim a truth at each threshold, and there set `ignored` to whether it is not wanted.
 
+    Return whether each box took a wanted truth, which truth it took at first, and who in `order` had any in reach.
     Image i owns the truths from `starts[i]` to `starts[i + 1]`. A `reusable` truth can be claimed many times.
     With `ellipse`, closeness stands in for overlap, except with one of the `regions`, which have no centre to find.
     """
-    xyxy, class_ids, image_ids, order = found
+    xyxy, class_ids, image_ids, order, ignored = found
     truth_xyxy, truth_class_ids, starts, wanted, reusable, regions = truth
     thresholds, nearest_only, ellipse, widths = rule
     hit = np.zeros((len(xyxy), len(thresholds)), np.bool_)
-    ignored = np.zeros((len(xyxy), len(thresholds)), np.bool_)
+    claimed, in_reach = np.full(len(xyxy), -1), np.zeros(len(order), np.bool_)
     taken = np.zeros((len(truth_xyxy), len(thresholds)), np.bool_)
     near, overlaps = np.empty(len(truth_xyxy), np.int64), np.empty(len(truth_xyxy), np.float64)
-    for box in order:
+    for turn, box in enumerate(order):
         edges, count, nearest = _edges(xyxy, box), 0, -1
         for j in range(starts[image_ids[box]], starts[image_ids[box] + 1]):
             if truth_class_ids[j] != class_ids[box]:
@@ -193,6 +234,7 @@ def _claim(
                 if not regions[j] and (nearest < 0 or overlaps[count] > overlaps[nearest]):
                     nearest = count
                 count += 1
+        in_reach[turn] = count > 0
         for level in range(len(thresholds) if count else 0):
             best, best_overlap = -1, 0.0
             for k in range(count):
@@ -207,4 +249,6 @@ def _claim(
             if best >= 0:
                 taken[best, level] = not reusable[best]
                 hit[box, level], ignored[box, level] = wanted[best], not wanted[best]
-    return hit, ignored
+                if level == 0:
+                    claimed[box] = best
+    return hit, claimed, in_reach

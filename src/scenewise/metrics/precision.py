@@ -17,24 +17,23 @@ def average_precision(
     """Return AP and the final recall, each of shape (classes, thresholds); NaN for a class with no truths.
 
     `coco` keeps the best `max_boxes` of each class and image, and averages interpolated precision at 101 recalls.
-    The others keep every box and average at every recall, as the VOC devkit has since 2010. `repeats` (images,) counts
-    each image that many times, which resamples a set without matching it again.
+    The others keep every box and average at every recall, as the VOC devkit has since 2010. `repeats` (draws, images)
+    counts each image that many times, which resamples a set without matching it again; the results then have the
+    draws as a first axis.
     """
-    counts = np.ones_like(matches.image_ids) if repeats is None else repeats[matches.image_ids]
-    if protocol == "coco":
-        counts = counts * (matches.ranks < max_boxes)
-    truth_counts = None if repeats is None else repeats[matches.truth_image_ids]
-    totals = np.bincount(matches.truth_class_ids, truth_counts, matches.class_count).astype(np.int64)
-    ap, recall = np.full((2, len(totals), matches.hit.shape[1]), np.nan)
-    for class_id in np.flatnonzero(totals):
-        order = matches.of_class(int(class_id))
-        total = totals[class_id]
-        precision = np.zeros((matches.hit.shape[1], total))
-        recall[class_id] = _interpolate(matches.hit, matches.ignored, order, counts, precision) / total
-        if protocol == "coco":
-            precision = precision[:, np.searchsorted(np.arange(1, total + 1) / total, _RECALL_POINTS)]
-        ap[class_id] = precision.mean(axis=1)
-    return ap, recall
+    images = 1 + max(matches.image_ids.max(initial=0), matches.truth_image_ids.max(initial=0))
+    draws = np.ones((1, images), np.int64) if repeats is None else np.ascontiguousarray(repeats)
+    totals = [
+        np.bincount(matches.truth_class_ids, draw[matches.truth_image_ids], matches.class_count) for draw in draws
+    ]
+    counted = matches.ranks < max_boxes if protocol == "coco" else np.ones(len(matches.ranks), bool)
+    ap, recall = _sweep(
+        (matches.hit, matches.ignored, counted, matches.image_ids, matches.order, matches.class_starts),
+        draws,
+        np.array(totals, np.int64),
+        _RECALL_POINTS if protocol == "coco" else np.zeros(0),
+    )
+    return (ap[0], recall[0]) if repeats is None else (ap, recall)
 
 
 def class_curves(matches: Matches, protocol: Protocol) -> list[PrecisionRecall]:
@@ -50,20 +49,57 @@ def class_curves(matches: Matches, protocol: Protocol) -> list[PrecisionRecall]:
     return curves
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
-def _interpolate(hit: Bools, ignored: Bools, order: Ints, counts: Ints, precision: Floats) -> Ints:
-    """Set `precision[level, k]` to the best precision with more than k hits, and return the hits at each level."""
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _sweep(
+    boxes: tuple[Bools, Bools, Bools, Ints, Ints, Ints], draws: Ints, totals: Ints, recalls: Floats
+) -> tuple[Floats, Floats]:
+    """Return AP at these `recalls`, or with none at all of them, and the final recall: (draws, classes, thresholds).
+
+    Most boxes are false alarms at every threshold, and cost one addition in each draw.
+    """
+    hit, ignored, counted, image_ids, order, class_starts = boxes
     levels = hit.shape[1]
-    hits, alarms = np.zeros(levels, np.int64), np.zeros(levels, np.int64)
-    for box in order:
-        for _ in range(counts[box]):
+    ap, recall = np.full((*totals.shape, levels), np.nan), np.full((*totals.shape, levels), np.nan)
+    images, rows = np.empty(len(order), np.int64), np.empty(len(order), np.int64)
+    hits, excused = np.empty(levels, np.int64), np.empty(levels, np.int64)
+    for class_id in range(totals.shape[1]):
+        count = 0
+        for box in order[class_starts[class_id] : class_starts[class_id + 1]]:
+            if counted[box]:
+                found = skipped = 0
+                for level in range(levels):
+                    found, skipped = found + hit[box, level], skipped + ignored[box, level]
+                images[count], rows[count] = image_ids[box], box if found or skipped else -1
+                count += skipped < levels
+        for draw in range(len(draws)):
+            total, kept = totals[draw, class_id], 0
+            if total == 0:
+                continue
+            precision = np.zeros((levels, total))
+            hits[:], excused[:] = 0, 0
+            for i in range(count):
+                copies, box = draws[draw, images[i]], rows[i]
+                kept += copies
+                for level in range(levels if box >= 0 and copies else 0):
+                    if hit[box, level]:
+                        hits[level] += copies  # only the last copy counts, since the envelope covers the others
+                        precision[level, hits[level] - 1] = hits[level] / (kept - excused[level])
+                    elif ignored[box, level]:
+                        excused[level] += copies
             for level in range(levels):
-                if hit[box, level]:
-                    hits[level] += 1
-                    precision[level, hits[level] - 1] = hits[level] / (hits[level] + alarms[level])
-                elif not ignored[box, level]:
-                    alarms[level] += 1
-    for level in range(levels):
-        for k in range(hits[level] - 1, 0, -1):
-            precision[level, k - 1] = max(precision[level, k - 1], precision[level, k])
-    return hits
+                ap[draw, class_id, level] = _mean_of_envelope(precision[level], recalls)
+                recall[draw, class_id, level] = hits[level] / total
+    return ap, recall
+
+
+@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+def _mean_of_envelope(precision: Floats, recalls: Floats) -> float:
+    """Average the best precision at each of the `recalls` or beyond, given the precision at each hit."""
+    best, whole, point = 0.0, 0.0, len(recalls) - 1
+    for k in range(len(precision) - 1, -1, -1):
+        best = max(best, precision[k])
+        if not len(recalls):
+            whole += best
+        while point >= 0 and (k == 0 or recalls[point] > k / len(precision)):
+            whole, point = whole + best, point - 1
+    return whole / (len(recalls) or len(precision))

@@ -47,15 +47,21 @@ class Verdicts:
         return precision_recall(self.box_scores[boxed, class_id], self.hit[boxed, class_id], total)
 
 
-def judge(truths: Sequence[Labels], detections: Sequence[Detections], presence: Floats | None = None) -> Verdicts:
+def judge(
+    truths: Sequence[Labels],
+    detections: Sequence[Detections],
+    presence: Floats | None = None,
+    unboxed: Bools | None = None,
+) -> Verdicts:
     """Judge each image's best box of each class, passing over those on difficult objects and crowds.
 
     An image's score is its best box's, and -inf with no box. `presence` (images, classes) replaces those scores, and
-    then ranks the best boxes of different images too, as in the paper.
+    then ranks the best boxes of different images too, as in the paper. No class is absent where it may be `unboxed`.
     """
-    matches = match(truths, detections, "paper")
+    matches = match(truths, detections, "paper", unboxed)
     shape = (len(truths), matches.class_count)
-    present, hit, absent = np.zeros(shape, bool), np.zeros(shape, bool), np.ones(shape, bool)
+    present, hit = np.zeros(shape, bool), np.zeros(shape, bool)
+    absent = np.ones(shape, bool) if unboxed is None else ~unboxed
     present[matches.truth_image_ids, matches.truth_class_ids] = True
     for row, labels in zip(absent, truths, strict=True):
         row[labels.class_ids] = False

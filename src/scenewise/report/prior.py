@@ -37,25 +37,29 @@ def shade_by_prior(
     return sheet
 
 
-def _panel(pixels: Pixels, prior: LocationPrior, gist: Floats, class_id: int, name: str) -> Image.Image:
+def shaded_for(pixels: Pixels, prior: LocationPrior, gist: Floats, class_id: int) -> tuple[Image.Image, float | None]:
+    """Return one class's picture without a title, and the square's side; None if the prior says nothing of size."""
     height, width = pixels.shape[:2]
     heights = (np.arange(height) + 0.5) / height
     by_row = prior.log_densities(gist, class_id, np.column_stack([heights, np.zeros(height)]))[:, 0]
     by_scale = prior.log_densities(gist, class_id, np.column_stack([np.zeros(len(_LOG_SCALES)), _LOG_SCALES]))[:, 1]
     light = (_DIMMEST + (1 - _DIMMEST) * np.exp(by_row - by_row.max())).astype(np.float32)
     shaded = Image.fromarray((pixels * light[:, None, None]).round().astype(np.uint8))
+    if np.ptp(by_scale) == 0:
+        return shaded, None
+    shares = np.exp(by_scale - by_scale.max())
+    side = float(np.exp(np.average(_LOG_SCALES, weights=shares)) * np.sqrt(width * height))
+    x, y = width / 2, by_row.argmax() + 0.5
+    square = (x - side / 2, y - side / 2, x + side / 2, y + side / 2)
+    ImageDraw.Draw(shaded).rectangle(square, outline=_MARK, width=max(2, round((width + height) / 560)))
+    return shaded, side
 
-    extent = (width + height) / 2
-    title = f"{name}: too few examples"
-    if np.ptp(by_scale) > 0:
-        shares = np.exp(by_scale - by_scale.max())
-        side = float(np.exp(np.average(_LOG_SCALES, weights=shares)) * np.sqrt(width * height))
-        x, y = width / 2, by_row.argmax() + 0.5
-        square = (x - side / 2, y - side / 2, x + side / 2, y + side / 2)
-        ImageDraw.Draw(shaded).rectangle(square, outline=_MARK, width=max(2, round(extent / 280)))
-        title = f"{name}: about {side:.0f} px"
 
-    font_size = max(10, round(extent / 24))
+def _panel(pixels: Pixels, prior: LocationPrior, gist: Floats, class_id: int, name: str) -> Image.Image:
+    height, width = pixels.shape[:2]
+    shaded, side = shaded_for(pixels, prior, gist, class_id)
+    title = f"{name}: too few examples" if side is None else f"{name}: about {side:.0f} px"
+    font_size = max(10, round((width + height) / 48))
     bar = round(1.5 * font_size)
     panel = Image.new("RGB", (width, bar + height), _PAPER)
     ImageDraw.Draw(panel).text(
