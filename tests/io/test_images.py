@@ -6,16 +6,17 @@ import pytest
 from PIL import Image, ImageOps
 
 from scenewise.errors import InputError
+from scenewise.io.depth import VARIABLE, set_bits
 from scenewise.io.images import image_size, list_images, load_image, read_header
 
 NOISE = np.random.default_rng(0).integers(0, 256, (24, 40, 3), dtype=np.uint8)
 
 
-def png(width, height, depth, rows):
+def png(width, height, depth, rows, kind=2):
     def chunk(kind, data):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, depth, 2, 0, 0, 0))
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, depth, kind, 0, 0, 0))
     return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
 
 
@@ -46,6 +47,49 @@ def test_sixteen_bit_images_scale_by_the_depth_that_they_use(tmp_path, bits):
     for name in ("grey.png", "grey.tif", "grey.pgm"):
         Image.fromarray(deep[..., 0]).save(tmp_path / name)
         assert np.array_equal(load_image(tmp_path / name), NOISE[..., [0, 0, 0]])
+
+
+@pytest.mark.parametrize("opaque", [4095, 65535])
+def test_twelve_bits_in_sixteen_with_alpha_or_as_netpbm(tmp_path, opaque):
+    deep, alpha = NOISE.astype(np.uint16) << 4, np.full((24, 40, 1), opaque)
+    alpha[0] = 0
+    for kind, channels in (4, [0]), (6, [0, 1, 2]):
+        rows = np.dstack([deep[..., channels], alpha]).astype(">u2")
+        (path := tmp_path / "a.png").write_bytes(png(40, 24, 16, b"".join(b"\0" + r.tobytes() for r in rows), kind))
+        assert (load_image(path) == np.where(alpha, NOISE[..., channels], 255)).all()
+    path.write_bytes(whole := b"P6 40 24 %d\n" % opaque + deep.astype(">u2").tobytes())
+    assert np.array_equal(load_image(path), NOISE)
+    path.write_bytes(whole[:-9])
+    with pytest.raises(InputError, match="truncated"):
+        load_image(path)
+
+
+def test_a_chosen_depth_overrides_the_rule_for_sixteen_bits_only(monkeypatch):
+    monkeypatch.setenv(VARIABLE, "")
+    deep = np.array([[160, 800]], np.uint16)
+    for bits, expected in (12, [10, 50]), (8, [160, 255]), (None, [40, 200]):
+        set_bits(bits)
+        assert load_image(deep)[0, :, 0].tolist() == expected and np.array_equal(load_image(NOISE), NOISE)
+    monkeypatch.setenv(VARIABLE, "twelve")
+    with pytest.raises(InputError, match=VARIABLE):
+        load_image(deep)
+
+
+def test_cmyk_follows_its_profile(tmp_path):
+    # A press on which any mixture but none or all of the inks is a grey of lightness 50, which is 119 in sRGB.
+    table = b"mft1" + bytes(4) + bytes([4, 3, 2, 0]) + (np.eye(3) * 2**16).astype(">i4").tobytes()
+    table += bytes(range(256)) * 4 + bytes([255, 128, 128, *[128] * 42, 0, 128, 128]) + bytes(range(256)) * 3
+    header = struct.pack(">I4xI12s12x4s88x", 144 + len(table), 0x02100000, b"prtrCMYKLab ", b"acsp")
+    profile = header + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+    for embedded, expected in (profile, [119] * 3), (profile[:99], [255, 0, 0]):
+        Image.new("CMYK", (8, 8), (0, 255, 255, 0)).save(tmp_path / "a.jpg", icc_profile=embedded)
+        np.testing.assert_allclose(load_image(tmp_path / "a.jpg")[0, 0], expected, atol=2)
+
+
+def test_postscript_under_an_images_name_is_not_run(tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "a.jpg", "EPS")
+    with pytest.raises(InputError, match="not an image"):
+        image_size(tmp_path / "a.jpg")
 
 
 def test_negative_values_are_black(tmp_path):
@@ -101,6 +145,11 @@ def test_the_pixel_limit_comes_from_the_header(tmp_path):
     assert image_size(path) == (16320, 12240)
     path.write_bytes(png(31000, 26000, 8, b""))
     with pytest.raises(InputError, match=r"a\.png: 31000 x 26000 .* 300 megapixels"):
+        load_image(path)
+    with Image.open(path) as image, pytest.raises(InputError, match="300 megapixels"):
+        load_image(image)
+    path.write_bytes(png(10**5, 10**5, 8, b""))
+    with pytest.raises(InputError, match=rf"a\.png: {10**10} pixels .* 300 megapixels"):
         load_image(path)
 
 

@@ -67,10 +67,19 @@ def test_narrow_pixels_are_widened(write_video, tmp_path):
     assert next(read_frames(path)).pixels.shape == (32, 64, 3)
 
 
-def test_a_16_bit_video_has_one_scale(write_video, tmp_path):
+def test_a_16_bit_video_has_one_scale_unless_it_is_chosen(write_video, tmp_path, monkeypatch):
     pictures = [np.full((8, 8), value, np.uint16) for value in (800, 4000)]
     path = write_video(tmp_path / "a.mkv", pictures, codec="ffv1", layout="gray16le")
     assert [frame.pixels[0, 0].tolist() for frame in read_frames(path)] == [[50] * 3, [250] * 3]
+    monkeypatch.setenv("SCENEWISE_BITS", "10")
+    assert [frame.pixels[0, 0, 0] for frame in read_frames(path)] == [200, 255]
+
+
+def test_a_frames_transparency_shows_the_background():
+    pixels = np.dstack([NOISE[0], np.tile(np.uint8([0, 255]), (32, 24))])
+    np.testing.assert_array_equal(video.upright(av.VideoFrame.from_ndarray(pixels, "rgba")), load_image(pixels))
+    deep = av.VideoFrame.from_ndarray(pixels.astype(np.uint16) << 4, "rgba64le")
+    np.testing.assert_array_equal(video.upright(deep), load_image(pixels))
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from scenewise.progress import silent
 
 _RARE = 10
 _OVERHANG = 2.0  # pixels; the formats' conventions and rounding account for less
+_SPECK = 1.0  # pixels across, which is what a VOC box with equal corners comes to
 _SAME_BOX = 0.95
 _BLOCK = 256
 _SMALLEST = 0.5  # patches, which is one cell of the deep detector's head
@@ -79,11 +80,12 @@ def label_warnings(dataset: Dataset) -> list[Finding]:
 
 def box_findings(dataset: Dataset) -> list[Finding]:
     """Return what is odd about single boxes and images."""
-    empty, outside, twice, disputed, partial, tagged = (list[Case]() for _ in range(6))
+    empty, specks, outside, twice, disputed, partial, tagged = (list[Case]() for _ in range(7))
     for sample in dataset.samples:
         inside = _inside(sample)
         has_area = areas(inside) > 0
         empty += _boxes(dataset, sample, ~has_area)
+        specks += _boxes(dataset, sample, has_area & (sizes(inside).min(axis=1) <= _SPECK))
         outside += _boxes(dataset, sample, has_area & (np.abs(sample.labels.xyxy - inside) > _OVERHANG).any(axis=1))
         for first, second in _same_boxes(sample):
             names = [dataset.classes[k] for k in sample.labels.class_ids[[first, second]]]
@@ -93,6 +95,7 @@ def box_findings(dataset: Dataset) -> list[Finding]:
         tagged += [Case((sample.name,), ", ".join(dataset.classes[k] for k in sample.tags))] if sample.tags else []
     findings = [
         Finding("no-area", "warning", "boxes with no area in their image, left out of training", tuple(empty)),
+        Finding("speck", "warning", "boxes with almost no area, as a stray click leaves", tuple(specks)),
         Finding("duplicate-box", "warning", "boxes that are drawn twice", tuple(twice)),
         Finding("two-classes", "warning", "boxes that are drawn again with another class", tuple(disputed)),
         Finding("outside", "note", "boxes that reach outside their image, cut to it for training", tuple(outside)),
@@ -138,7 +141,7 @@ def size_findings(dataset: Dataset, training: Dataset, effort: Effort = "normal"
     cases = []
     for sample in (sample for sample in dataset.samples if sample.width):
         least, inside = _SMALLEST * sampling.levels(sample.width, sample.height)[-1][0].patch_size, _inside(sample)
-        small = (sizes(inside).max(axis=1) < least) & (areas(inside) > 0) & ~sample.labels.ignored
+        small = (sizes(inside).max(axis=1) < least) & (sizes(inside).min(axis=1) > _SPECK) & ~sample.labels.ignored
         cases += _boxes(dataset, sample, small, f" is under {least:.1f} pixels")
     return gathered([Finding("too-small", "warning", "objects that are too small for the deep detector", tuple(cases))])
 

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from scenewise.arrays import Floats, Pixels
 from scenewise.io.pixels import digest
 from scenewise.learn.folds import thumbnail
 
+_SIDE = 24
 _SAME = 0.99
 _LOCAL_CHANGE = 0.2  # of a thumbnail's standard deviation
 _BLOCK = 256
@@ -25,7 +27,9 @@ class Look(NamedTuple):
 
 
 def look_at(pixels: Pixels) -> Look:
-    return Look(pixels.shape[1], pixels.shape[0], thumbnail(pixels), digest(pixels))
+    # A plain thumbnail's cells end at whole pixels, so those of a resized copy would cover other parts of the picture.
+    smooth = np.asarray(Image.fromarray(pixels).resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
+    return Look(pixels.shape[1], pixels.shape[0], thumbnail(smooth), digest(pixels))
 
 
 def origin(name: str) -> str:

@@ -132,6 +132,8 @@ def _leaks(splits: Mapping[str, Dataset], looks: Mapping[Path, Look]) -> Iterato
     for name in (name for name in named if split_named(name) == "trainval"):
         named[name] = {path: shown for path, shown in named[name].items() if path not in parts}
     for pair in combinations(named, 2):
+        if split_named(pair[0]) == split_named(pair[1]) != WHOLE:  # two sets for one purpose
+            continue
         larger, smaller = sorted(pair, key=lambda name: -len(named[name]))
         ours, theirs = list(named[smaller]), list(named[larger])
         for i, j in copies([looks[path] for path in ours], [looks[path] for path in theirs]):

@@ -1,6 +1,7 @@
 """`scenewise check`."""
 
 import json
+import textwrap
 from collections import Counter
 from dataclasses import asdict
 
@@ -9,6 +10,7 @@ from scenewise.checking.sets import Checked, check
 from scenewise.cli.terminal import printable, progress_bars
 
 _SHOWN = 5
+_OF_CLASSES = ("empty-class", "rare-class")
 
 
 def run(data: str, split: str | None, images: str | None, as_json: bool) -> int:
@@ -44,6 +46,9 @@ def _findings(checked: Checked) -> list[str]:
     lines = []
     for finding in checked.findings:
         lines.append(f"{finding.level}: {finding.what}: {len(finding.cases)}")
+        if finding.kind in _OF_CLASSES:
+            lines += textwrap.wrap(", ".join(map(str, finding.cases)), 100, initial_indent="  ", subsequent_indent="  ")
+            continue
         lines += [f"  {case}" for case in finding.cases[:_SHOWN]]
         if len(finding.cases) > _SHOWN:
             lines.append(f"  and {len(finding.cases) - _SHOWN} more, which --json lists")

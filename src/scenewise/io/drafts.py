@@ -19,7 +19,6 @@ from scenewise.io.images import is_image_name, plain_suffix
 from scenewise.io.markup import read_xml
 from scenewise.io.names import image_stem
 from scenewise.io.output import check_outputs, whole_file
-from scenewise.io.text import read_bytes
 
 CVAT_FILE = "annotations.xml"
 _LABELME_VERSION = "5.5.0"
@@ -51,7 +50,7 @@ class Drafts:
         copy = self.folder / (self._free_stem(name) + (suffix or ".png"))
         with whole_file(copy) as file:
             if suffix:
-                file.write(read_bytes(source))
+                file.write(source.read_bytes())
             else:
                 Image.fromarray(pixels).save(file, "PNG", compress_level=3)
         boxes = list(zip(found.labels, found.xyxy.round(2).tolist(), strict=True))
@@ -102,7 +101,7 @@ def _key(stem: str) -> str:
 
 
 def _labelme(name: str, width: int, height: int, boxes: Sequence[tuple[str, list[float]]]) -> dict[str, object]:
-    shapes = [
+    shapes: list[dict[str, object]] = [
         {"label": label, "points": [edges[:2], edges[2:]], "group_id": None, "shape_type": "rectangle", "flags": {}}
         for label, edges in boxes
     ]

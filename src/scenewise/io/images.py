@@ -207,7 +207,7 @@ def _sixteen_bits(image: ImageFile.ImageFile, path: Path) -> NDArray[Any] | None
         return None
     with Image.open(path) as again:
         again.tile = tiles
-        return _decode(image).astype(np.uint16) << 8 | _decode(again)
+        return np.asarray(_decode(image).astype(np.uint16) << 8 | _decode(again))
 
 
 def _without_end_marker(jpeg: bytes) -> NDArray[Any] | None:

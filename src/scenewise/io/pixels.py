@@ -41,4 +41,4 @@ def digest(pixels: Pixels) -> bytes:
 
 
 def _as_bytes(values: NDArray[Any], bits: int) -> Pixels:
-    return (values >> (bits - 8)).clip(0, 255).astype(np.uint8)
+    return np.asarray((values >> (bits - 8)).clip(0, 255), dtype=np.uint8)

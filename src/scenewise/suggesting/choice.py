@@ -65,4 +65,4 @@ def _classical_gist() -> Gist:
 
 @cache
 def _projection(length: int) -> Floats:
-    return np.random.default_rng(0).standard_normal((length, DIMENSIONS), dtype=np.float32) / DIMENSIONS**0.5
+    return np.random.default_rng(0).normal(0, DIMENSIONS**-0.5, (length, DIMENSIONS)).astype(np.float32)
