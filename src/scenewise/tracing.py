@@ -41,7 +41,7 @@ def trace_detection(
     skipped += dataset.missing()
     items = items_of(dataset.samples)
     results = detect_files(watched, items, skipped, min_score=0, context=context, cascade=cascade, progress=progress)
-    if not (traces := {places[result.name]: watched.traces.pop(result.detections) for result in results}):
+    if not (traces := {places[result.name]: watched.traces[_key(result.detections)] for result in results}):
         raise InputError(f"no image can be read (--images says where they are): {skipped[0]}")
     return traces
 
@@ -53,18 +53,19 @@ def trace_rescoring(
     if model.context and model.context.gist and not any(sample.path for sample in dataset.samples):
         raise InputError("this model needs the images too; name them with --images")
     watched, places = _watched(model, explain), _places(dataset)
-    own = [one[:] for one in found]  # traces are found by identity, and a caller may give one value for many images
     items = items_of([replace(sample, path=sample.path or Path(sample.name)) for sample in dataset.samples])
     images = []
-    for item, moment in with_moments(in_clip_order(items), lambda i: (i.source, i.placed_name, own[places[i.name]])):
-        sample, boxes = dataset.samples[places[item.name]], own[places[item.name]]
+    for item, moment in with_moments(in_clip_order(items), lambda i: (i.source, i.placed_name, found[places[i.name]])):
+        sample, boxes = dataset.samples[places[item.name]], found[places[item.name]]
         model.foreign().accept(boxes)
         if len(boxes):
             rows = np.arange(len(boxes))
             images.append(ScoredImage(sample.name, sample.path, sample.width, sample.height, boxes, rows, moment))
-    list(rescore_images(watched, images, skipped, progress))
     none = Detections([], [], [], model.classes)
-    return {i: watched.traces.get(one, Trace(none, none, np.zeros(0, bool), None)) for i, one in enumerate(own)}
+    traces = dict.fromkeys(range(len(dataset)), Trace(none, none, np.zeros(0, bool), None))
+    for scores, image in zip(rescore_images(watched, images, skipped, progress), images, strict=True):
+        traces[places[image.name]] = watched.traces[_key(image.detections.with_scores(scores))]
+    return traces
 
 
 def _places(dataset: Dataset) -> dict[str, int]:
@@ -76,10 +77,10 @@ def _places(dataset: Dataset) -> dict[str, int]:
 
 @dataclass(frozen=True, eq=False)
 class _Watched(Model):
-    """A model that leaves a trace under the `Detections` by which its caller knows the image."""
+    """A model that leaves a trace under each result's `_key`, since its steps are not told which image they have."""
 
     explain: bool = False
-    traces: dict[Detections, Trace] = field(default_factory=dict)
+    traces: dict[bytes, Trace] = field(default_factory=dict)
 
     def weigh(self, frame: Frame, found: Detections, others: Detections | None) -> Weighing | None:
         frame.shared[Weighing] = weighing = super().weigh(frame, found, others)
@@ -87,12 +88,12 @@ class _Watched(Model):
 
     def decide(self, frame: Frame, candidates: Detections, min_score: float | None, context: bool) -> Detections:
         found = super().decide(frame, candidates, min_score, context)
-        self.traces[found] = self._trace(frame, candidates)
+        self.traces[_key(found)] = self._trace(frame, candidates)
         return found
 
     def rescore_in(self, frame: Frame, detections: Detections, context: bool) -> Detections:
         rescored = super().rescore_in(frame, detections, context)
-        self.traces[detections] = self._trace(frame, self.foreign().split(detections)[1])
+        self.traces[_key(rescored)] = self._trace(frame, self.foreign().split(detections)[1])
         return rescored
 
     def _trace(self, frame: Frame, candidates: Detections) -> Trace:
@@ -103,6 +104,11 @@ class _Watched(Model):
             final = calibration.applied(weighing.fused)
         kept = final.scores >= calibration.thresholds[final.class_ids]
         return Trace(alone, final, kept, weighing.lean() if weighing and self.explain else None)
+
+
+def _key(found: Detections) -> bytes:
+    """Images that share a key have the same result, and so can share a trace."""
+    return found.xyxy.tobytes() + found.scores.tobytes() + found.class_ids.tobytes()
 
 
 def _watched(model: Model, explain: bool) -> _Watched:

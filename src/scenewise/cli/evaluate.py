@@ -56,7 +56,7 @@ def run(
 
 
 def _table(scores: Scores) -> str:
-    columns, before = figure_titles(scores.protocol), scores.comparison and scores.comparison.before
+    columns, before = figure_titles(scores.protocol), scores.comparison.before if scores.comparison else None
     titles = [*columns.values(), *(["baseline AP", "gain"] if before else [])]
 
     def cells(row: ClassScore | Evaluation, old: ClassScore | Evaluation | None) -> list[str]:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from scenewise.arrays import Bools, Floats, Ints
 from scenewise.boxes import areas
+from scenewise.compiling import compiled
 from scenewise.dataset import Labels
 from scenewise.detections import Detections
 from scenewise.errors import InputError
@@ -145,7 +145,7 @@ def _image_ids(images: Sequence[Labels] | Sequence[Detections]) -> Ints:
     return np.repeat(np.arange(len(images)), [len(image) for image in images])
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled()
 def _grouped(rows: Ints, keys: Ints, count: int) -> tuple[Ints, Ints]:
     """Return the `rows` in a stable order of their `keys`, which are under `count`, and where each key starts."""
     starts = np.zeros(count + 1, np.int64)
@@ -160,7 +160,7 @@ def _grouped(rows: Ints, keys: Ints, count: int) -> tuple[Ints, Ints]:
     return grouped, starts
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled()
 def _ranks(visits: Ints, image_ids: Ints, class_ids: Ints) -> Ints:
     """Return how many boxes of its image and class come before each, in `visits` that keep such boxes together."""
     ranks = np.zeros_like(visits)
@@ -171,13 +171,13 @@ def _ranks(visits: Ints, image_ids: Ints, class_ids: Ints) -> Ints:
     return ranks
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled()
 def _edges(xyxy: Floats, row: int) -> _Edges:
     """Return a row as a tuple: passing views of the array makes the matcher four times slower."""
     return xyxy[row, 0], xyxy[row, 1], xyxy[row, 2], xyxy[row, 3]
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled()
 def _overlap(box: _Edges, truth: _Edges, region: bool) -> float:
     """Return the shared area as a part of the union, or for a `region` as a part of the box's own area."""
     across, down = min(box[2], truth[2]) - max(box[0], truth[0]), min(box[3], truth[3]) - max(box[1], truth[1])
@@ -187,7 +187,7 @@ def _overlap(box: _Edges, truth: _Edges, region: bool) -> float:
     return float(shared / (area if region else area + (truth[2] - truth[0]) * (truth[3] - truth[1]) - shared))
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled()
 def _closeness(box: _Edges, truth: _Edges, widths: bool) -> float:
     """Return the UIUC rule on the scale of an overlap: 1 in the truth's own place, and 0.5 on its ellipse.
 
@@ -201,7 +201,7 @@ def _closeness(box: _Edges, truth: _Edges, widths: bool) -> float:
     return float(1 - ((4 * dy / height) ** 2 + (4 * dx / width) ** 2 + (4 * dw / width) ** 2) / 2 + _ROUNDING)
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled()
 def _claim(
     found: tuple[Floats, Ints, Ints, Ints, Bools],
     truth: tuple[Floats, Ints, Ints, Bools, Bools, Bools],

@@ -1,9 +1,9 @@
 """Average precision, recall and precision-recall curves of matched boxes."""
 
-import numba
 import numpy as np
 
 from scenewise.arrays import Bools, Floats, Ints
+from scenewise.compiling import compiled
 from scenewise.metrics.curves import PrecisionRecall, precision_recall
 from scenewise.metrics.matching import AT_50, Matches, Protocol
 
@@ -49,7 +49,7 @@ def class_curves(matches: Matches, protocol: Protocol) -> list[PrecisionRecall]:
     return curves
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled(nogil=True)
 def _sweep(
     boxes: tuple[Bools, Bools, Bools, Ints, Ints, Ints], draws: Ints, totals: Ints, recalls: Floats
 ) -> tuple[Floats, Floats]:
@@ -92,7 +92,7 @@ def _sweep(
     return ap, recall
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled()
 def _mean_of_envelope(precision: Floats, recalls: Floats) -> float:
     """Average the best precision at each of the `recalls` or beyond, given the precision at each hit."""
     best, whole, point = 0.0, 0.0, len(recalls) - 1

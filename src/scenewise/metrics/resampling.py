@@ -52,3 +52,13 @@ def interval(values: Floats) -> tuple[float, float]:
     """Return the 90% interval of a figure, given as a column of `resampled_ap` is."""
     low, high = np.nanquantile(values[1:], _ENDS)
     return float(low), float(high)
+
+
+def ap_interval(ap: Floats) -> tuple[float, float]:
+    """Return the `interval` of an AP, moved so that the draws' median is the AP itself.
+
+    Resampling flatters AP, since fewer distinct boxes are more easily ranked without fault. With many rare classes
+    the plain interval lies wholly above the figure.
+    """
+    low, high = np.clip(np.array(interval(ap)) + ap[0] - np.nanmedian(ap[1:]), 0, 1)
+    return float(low), float(high)

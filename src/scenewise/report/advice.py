@@ -108,8 +108,8 @@ def _on_mistakes(findings: Findings) -> Iterator[Step]:
     elif most:
         yield _on_alarms(findings, max(counts, key=counts.__getitem__), share)
     if weak := _weak_classes(findings):
-        names = examples(f"{row.name} (AP {100 * (row.score.ap or 0):.0f})" for row in weak)
-        reason = f"Far behind the mean of {100 * findings.scores.ap:.0f}: {names}"
+        names = examples(f"{row.name} (AP {100 * (row.score.ap or 0):.1f})" for row in weak)
+        reason = f"Far behind the mean of {100 * findings.scores.ap:.1f}: {names}"
         yield Step("Train on more examples of the weak classes.", reason.removesuffix(".") + ".", "classes")
 
 
@@ -117,7 +117,8 @@ def _on_misses(findings: Findings, share: str) -> Step:
     mistakes, truth = findings.mistakes, findings.truth
     small, usual = ((truth.area[rows] < _SMALL).mean() for rows in (mistakes.missed, ~truth.ignored))
     if small > max(0.5, 1.25 * usual):
-        reason = f"Missed objects are {share}, and {small:.0%} of them are under 32 pixels across, against {usual:.0%} of all."
+        sizes = f"{small:.0%} of them are under 32 pixels across, against {usual:.0%} of all objects"
+        reason = f"Missed objects are {share}, and {sizes}."
         return Step("Use closer or larger pictures.", reason, "missed")
     faint = int(np.isfinite(mistakes.faint).sum())
     cure = f" A lower threshold would find up to {faint:,} of them, with more false alarms." if faint else ""

@@ -58,7 +58,7 @@ def mistake_galleries(findings: Findings) -> list[Gallery]:
         if kind == WRONG_CLASS:
             detail = f"labelled {found.classes[truth.class_ids[target]]}"
         elif kind == LOOSE:
-            detail = f"overlap {iou(found.xyxy[[box]], truth.xyxy[[target]]).item():.0%}"
+            detail = f"overlap {int(100 * iou(found.xyxy[[box]], truth.xyxy[[target]]).item())}%"
         title = f"{found.classes[found.class_ids[box]]} {_score(found.scores[box])}"
         return Exhibit(int(images[box]), title, detail, found.xyxy[box], label)
 

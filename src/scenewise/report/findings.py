@@ -13,7 +13,7 @@ from scenewise.metrics.curves import PrecisionRecall, Roc, precision_recall
 from scenewise.metrics.evaluation import ClassScore, unboxed_classes
 from scenewise.metrics.matching import AT_50, all_detections, all_labels
 from scenewise.metrics.mistakes import BACKGROUND, Mistakes, find_mistakes
-from scenewise.metrics.resampling import interval, over_classes
+from scenewise.metrics.resampling import ap_interval, over_classes
 from scenewise.metrics.single_instance import judge
 from scenewise.metrics.thresholds import Reliability, Setting, for_best_f1, reliability
 from scenewise.scoring import Scores, Trial
@@ -99,7 +99,7 @@ def find(trial: Trial, scores: Scores) -> Findings:
         truth,
         truth_images,
         found,
-        interval(over_classes(final.resampled)) if final.has_intervals else None,
+        ap_interval(over_classes(final.resampled)) if final.has_intervals else None,
         compare(trial.alone, final) if trial.alone else None,
         curves,
         setting,
@@ -142,7 +142,7 @@ def _classes(final: Scored, probabilities: bool) -> list[ClassFindings]:
         ClassFindings(
             name,
             score,
-            interval(final.resampled[:, i]) if spread[i] >= _FEWEST_FOR_A_CLASS else None,
+            ap_interval(final.resampled[:, i]) if spread[i] >= _FEWEST_FOR_A_CLASS else None,
             _curves(final, matches.of_class(i), score.boxes, probabilities),
             verdicts.presence_roc(i) if verdicts.absent[:, i].any() else None,
         )

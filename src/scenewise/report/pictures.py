@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _CROP, _WHOLE = np.array([400, 300]), np.array([560, 420])
 _SURROUND = 1.8
 _NARROWEST = 0.3  # of the picture's size, so that a tiny box still shows where it is
+_DIMMEST = 0.3  # the box itself often lies where the prior is low
 _BOX, _LABEL, _EDGE = (255, 64, 112), (32, 224, 255), (0, 0, 0)
 
 
@@ -63,12 +64,14 @@ def _picture(exhibit: Exhibit, sample: Sample, frame: Frame, outlook: "Outlook |
     (left, top), (right, bottom) = corner, np.minimum(corner + extent, size)
     picture = Image.fromarray(frame.pixels).resize((width, height), box=(left, top, right, bottom), reducing_gap=3)
     if outlook and exhibit.prior_of is not None:
-        picture = shaded_for(np.asarray(picture), outlook.prior, gist_of(outlook.gist, frame), exhibit.prior_of)[0]
+        picture = shaded_for(
+            np.asarray(picture), outlook.prior, gist_of(outlook.gist, frame), exhibit.prior_of, _DIMMEST
+        )[0]
     pen = ImageDraw.Draw(picture)
     for corners, colour in marks:
-        x0, y0, x1, y1 = np.clip((corners - corner) * zoom, 2, [max(width - 3, 2), max(height - 3, 2)]).ravel()
-        pen.rectangle((x0 - 3, y0 - 3, x1 + 3, y1 + 3), outline=_EDGE, width=5)
-        pen.rectangle((x0 - 2, y0 - 2, x1 + 2, y1 + 2), outline=colour, width=3)
+        x0, y0, x1, y1 = np.clip((corners - corner) * zoom, 3, [max(width - 4, 3), max(height - 4, 3)]).ravel()
+        pen.rectangle((x0 - 4, y0 - 4, x1 + 4, y1 + 4), outline=_EDGE, width=6)
+        pen.rectangle((x0 - 3, y0 - 3, x1 + 3, y1 + 3), outline=colour, width=4)
     return picture
 
 

@@ -37,13 +37,15 @@ def shade_by_prior(
     return sheet
 
 
-def shaded_for(pixels: Pixels, prior: LocationPrior, gist: Floats, class_id: int) -> tuple[Image.Image, float | None]:
+def shaded_for(
+    pixels: Pixels, prior: LocationPrior, gist: Floats, class_id: int, dimmest: float = _DIMMEST
+) -> tuple[Image.Image, float | None]:
     """Return one class's picture without a title, and the square's side; None if the prior says nothing of size."""
     height, width = pixels.shape[:2]
     heights = (np.arange(height) + 0.5) / height
     by_row = prior.log_densities(gist, class_id, np.column_stack([heights, np.zeros(height)]))[:, 0]
     by_scale = prior.log_densities(gist, class_id, np.column_stack([np.zeros(len(_LOG_SCALES)), _LOG_SCALES]))[:, 1]
-    light = (_DIMMEST + (1 - _DIMMEST) * np.exp(by_row - by_row.max())).astype(np.float32)
+    light = (dimmest + (1 - dimmest) * np.exp(by_row - by_row.max())).astype(np.float32)
     shaded = Image.fromarray((pixels * light[:, None, None]).round().astype(np.uint8))
     if np.ptp(by_scale) == 0:
         return shaded, None
