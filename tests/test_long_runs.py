@@ -1,5 +1,6 @@
 """Runs that are stopped, that meet bad files, and that use a cluster. The oracle is an unbroken run on one machine."""
 
+import csv
 import json
 import os
 import shutil
@@ -273,6 +274,16 @@ def test_an_error_in_the_work_costs_one_image(command, watchful, attempts, words
     written = json.loads(Path("p.json").read_text())
     assert [failure["file_name"] for failure in written["failures"]] == ["1.png", "2.png", "3b.png", "4.png"]
     assert status == 1 and "1.png: there is not enough memory" in err and len(written["images"]) == STILLS + FRAMES - 3
+
+
+def test_bad_files_are_recorded_in_the_output(command):
+    command("places places in -o p.csv")
+    rows = list(csv.DictReader(Path("p.csv").read_text().splitlines(), strict=True))
+    assert [(row["file"], row["label"]) for row in rows if row["failure"]] == [("3b.png", "")]
+    assert len(rows) == STILLS + FRAMES + 1
+    Path("in/v.mov").write_text("not a video")
+    command("detect moments in -o p.json")
+    assert {one["file_name"] for one in json.loads(Path("p.json").read_text())["failures"]} == {"3b.png", "v.mov"}
 
 
 def test_an_error_of_the_model_ends_the_run(command):

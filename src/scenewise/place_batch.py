@@ -31,6 +31,8 @@ class Recognized:
     rows: Sequence[int]
     clips: Sequence[tuple[Answers, bool]]
     """For each clip, the answers at all its frames, and whether they were tracked."""
+    failures: dict[str, str]
+    """A message by name for each of the other images."""
 
     def __iter__(self) -> Iterator[Belief]:
         for answers, tracked in self.clips:
@@ -70,7 +72,8 @@ def recognize_files(
     """
     recognizer, items, rows, clips = model.recognizer, list[Item](), array("q"), list[_Clip]()
     done = (run or Run()).each(_judge, model, map(Task, source.items), len(source.items), "Describing", progress)
-    numbered = zip(accumulate(find_cuts(source.items)), enumerate(noted(done, skipped)), strict=True)
+    failures: dict[str, str] = {}
+    numbered = zip(accumulate(find_cuts(source.items)), enumerate(noted(done, skipped, failures)), strict=True)
 
     def gists_of_stills(frames: Iterable[tuple[int, tuple[int, tuple[Item, Record]]]]) -> Iterator[Floats]:
         continuity, clip = Continuity(), None
@@ -97,7 +100,7 @@ def recognize_files(
         cuts = np.zeros(len(alone[0]), dtype=bool)
         return tuple(route.follow(own, cuts, smooth) for route, own in zip(recognizer.routes, alone, strict=True)), True
 
-    return Recognized(recognizer, items, rows, [followed(clip) for clip in clips])
+    return Recognized(recognizer, items, rows, [followed(clip) for clip in clips], failures)
 
 
 def _judge(model: PlaceModel, task: Task, pixels: Pixels) -> Record:

@@ -51,7 +51,7 @@ def test_only_walks_are_tracked_by_default(run, walks, tmp_path):
     (heap / "broken.png").write_text("not an image")
     assert "48 images tracked" in run("places", walks.file, walks.test.folder, "-o", "out")[1]
     status, said, rows = run("places", walks.file, heap, "-o", "out")
-    assert (status, len(rows), "skipped:" in said) == (1, 24, True)
+    assert (status, len(rows), "skipped:" in said) == (1, 25, True) and rows[-1]["failure"]
     assert rows == run("places", walks.file, heap, "-o", "out", "--no-sequence")[2]
     assert rows != run("places", walks.file, heap, "-o", "out", "--sequence")[2]
 

@@ -55,7 +55,7 @@ def run(
     skipped = list(inputs.skipped)
     strange: list[str] = []
     counts: Counter[str] = Counter()
-    failures: dict[str, str] = {}
+    failures = inputs.failures()
 
     def tallied(results: Iterable[FrameResult]) -> Iterable[FrameResult]:
         for result in results:

@@ -126,7 +126,7 @@ def recognize(
             )
         if not (count := len(beliefs.items)):
             raise InputError(f"no image can be read: {skipped[-1]}")
-        write_beliefs(draft, beliefs.items, _columns(beliefs))
+        write_beliefs(draft, beliefs.items, _columns(beliefs), beliefs.failures)
         truth = {
             question: spelled_alike([names[row] for row in beliefs.rows], model.names(question))
             for question, names in source.truth.items()

@@ -23,7 +23,8 @@ class Inputs:
     """The images and frames, a message for each file that was left out, and the label files that were read.
 
     `repeated` holds the images that were given more than once. `labelled` holds the samples of the inputs that are data
-    sets, with or without an image. `passed_over` are the frames that were not asked for.
+    sets, with or without an image. `passed_over` are the frames that were not asked for. `unreadable` has the name and
+    the message of each video that gave no frame.
     """
 
     items: tuple[Item, ...]
@@ -33,6 +34,7 @@ class Inputs:
     labelled: tuple[Sample, ...] = ()
     passed_over: tuple[Item, ...] = ()
     category_ids: tuple[tuple[str, int | str], ...] = ()
+    unreadable: tuple[tuple[str, str], ...] = ()
 
     @property
     def files(self) -> tuple[tuple[str, Path], ...]:
@@ -46,6 +48,11 @@ class Inputs:
     def each_original(self) -> Iterator[Path]:
         """Yield them without holding them."""
         return chain(self.sources, files_of(self.items), files_of(self.passed_over))
+
+    def failures(self) -> dict[str, str]:
+        """Return a message by name for each file that is known, before any work, to give no result."""
+        missing = (sample.name for sample in self.labelled if not sample.path)
+        return {name: f"{name}: the image was not found" for name in missing} | dict(self.unreadable)
 
     def ids(self) -> Ids:
         """Return the ids that a label file gives to the images and classes, unless they come from several files."""
@@ -112,6 +119,7 @@ def find_inputs(
         sources=tuple(source for part in parts for source in part.sources),
         repeated=tuple(Path(path) for path, count in counts.items() if count > 1),
         labelled=tuple(sample for part in parts for sample in part.labelled),
+        unreadable=tuple(pair for part in parts for pair in part.unreadable),
         passed_over=tuple(item for item in found if item.frame not in wanted),
         category_ids=parts[0].category_ids if len(parts) == 1 else (),
     )
@@ -138,6 +146,7 @@ def _folder(given: str | os.PathLike[str], drawings: Path | None, wanted: range)
     items: list[Item] = []
     skipped = [] if files else [f"{given} holds no images or videos"]
     videos = [file for file in files if is_video_name(file.name)]
+    unreadable: list[tuple[str, str]] = []
     files.reverse()
     while files:  # each path makes room for its item
         file = files.pop()
@@ -145,7 +154,8 @@ def _folder(given: str | os.PathLike[str], drawings: Path | None, wanted: range)
         part = _video(name, file, wanted) if is_video_name(name) else Inputs((Item(name, file, 1),))
         items += part.items
         skipped += part.skipped
-    return Inputs(tuple(items), tuple(skipped), tuple(videos))
+        unreadable += part.unreadable
+    return Inputs(tuple(items), tuple(skipped), tuple(videos), unreadable=tuple(unreadable))
 
 
 def _video(name: str, path: Path, wanted: range) -> Inputs:
@@ -154,7 +164,7 @@ def _video(name: str, path: Path, wanted: range) -> Inputs:
     except InputError as error:
         if not os.path.lexists(path):
             raise
-        return Inputs((), (str(error),), (path,))
+        return Inputs((), (str(error),), (path,), unreadable=((name, str(error)),))
     items = (Item(frame_name(name, n), frame_name(path, n), n) for n in range(1, header.length + 1))
     return Inputs(tuple(items), (header.loss,) if header.loss and wanted[-1] > header.length else (), (path,))
 

@@ -27,7 +27,7 @@ _NEEDS = "every worker needs the same release of scenewise"
 _depth = Turns()
 
 
-class _Job(WorkerPlugin):  # type: ignore[misc]
+class _Job(WorkerPlugin):
     """The scheduler hands this to each worker, also to one that joins or restarts later."""
 
     def __init__(self, packed: bytes) -> None:
@@ -45,7 +45,8 @@ class _Packer(pickle.Pickler):
     def reducer_override(self, node: Any) -> Any:
         if isinstance(node, type) or not dataclasses.is_dataclass(node) or "__reduce__" in vars(type(node)):
             return NotImplemented
-        return partial(type(node), **{field.name: getattr(node, field.name) for field in dataclasses.fields(node)}), ()
+        kind: Any = type(node)
+        return partial(kind, **{field.name: getattr(node, field.name) for field in dataclasses.fields(node)}), ()
 
 
 class Cluster:
@@ -116,7 +117,7 @@ def connected(address: str, owner: str) -> Iterator[Cluster]:
     if not address.strip():
         raise InputError("--scheduler takes an address, such as tcp://host:8786")
     try:
-        client = Client(address, set_as_default=False)
+        client: Any = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address!r}: {error}") from error
     cluster = Cluster(client, owner)
@@ -144,7 +145,7 @@ def _with_content(order: Order) -> Order:
 
 
 def _perform(name: str, step: Step, orders: list[Order]) -> Batch:
-    sent = get_worker().plugins[name]
+    sent: Any = get_worker().plugins[name]
     if sent.fault:
         raise InputError(sent.fault)
     while True:  # the depth is one setting for a whole process, which may serve several runs
