@@ -160,6 +160,7 @@ def test_the_demo_runs_from_nothing_to_a_picture(run, real_backbone, tmp_path):
     (overall,) = (line.split() for line in out.splitlines() if line.startswith("all "))
     assert float(overall[3]) > 90
     assert Image.open(tmp_path / "demo.png").width > 900
+    assert "good enough?" in (tmp_path / "demo.html").read_text()
     assert len(list((tmp_path / "demo-drawn").rglob("*.jpg"))) == 60
 
 

@@ -60,6 +60,7 @@ def test_a_threshold_gives_what_it_states_and_nearly_the_best(seed):
     assert precise.precision >= 0.7 and precise.recall >= 0.99 * max(r for p, r in options if p >= 0.7)
     assert complete.recall >= 0.7 and complete.precision >= 0.99 * max(p for p, r in options if r >= 0.7)
     assert for_recall(curve, 0.999) is None
+    assert for_recall(precision_recall(scores, scores > np.median(scores), 170), 0.1).recall > 0.8
 
 
 @pytest.mark.parametrize("protocol", ["coco", "voc", "uiuc"])

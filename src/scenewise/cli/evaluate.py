@@ -8,6 +8,7 @@ from pathlib import Path
 
 from scenewise.cli.terminal import printable, progress_bars, status_after, tell
 from scenewise.dataset import Dataset
+from scenewise.io.box_files.reading import files_of
 from scenewise.io.output import check_outputs
 from scenewise.metrics.evaluation import ClassScore, Evaluation, figure_titles
 from scenewise.metrics.matching import Protocol
@@ -34,7 +35,7 @@ def run(
 
         figure_format(curves)
     if outputs := [path for path in (curves, report) if path]:
-        check_outputs(outputs, [*map(Path, filter(None, [source, baseline])), *dataset.files()])
+        check_outputs(outputs, [*files_of(source), *(files_of(baseline) if baseline else ()), *dataset.files()])
     score: Callable[..., Scores] = evaluate
     if report:
         from scenewise.report.page import write_report

@@ -14,6 +14,7 @@ ALARMS = ("duplicate", "wrong class", "loose box", "background")
 DUPLICATE, WRONG_CLASS, LOOSE, BACKGROUND = range(4)
 
 _ON, _NEAR, _INSIDE = 0.5, 0.1, 0.8
+_LEAST_PART = 0.03  # a tinier box inside an object is more often another one, behind it
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ def find_mistakes(truth: Labels, truth_images: Ints, found: Detections, matches:
 
     The first kind that fits counts. A duplicate has IoU 0.5 with an object of its class that another box found. A box
     of the wrong class has that with an object of another class. A loose box has IoU 0.1 with one of its own class, or
-    lies inside it. The rest are background.
+    0.03 if it lies inside. The rest are background.
     """
     hit = matches.hit[:, AT_50]
     finder = np.full(len(truth), -1)
@@ -54,7 +55,7 @@ def find_mistakes(truth: Labels, truth_images: Ints, found: Detections, matches:
         overlap, same = iou(boxes, truth.xyxy[near]), found.class_ids[alarms[rows], None] == truth.class_ids[near]
         inside = intersections(boxes, truth.xyxy[near]) > _INSIDE * areas(boxes)[:, None]
         tests = {
-            LOOSE: same & ((overlap >= _NEAR) | inside),
+            LOOSE: same & ((overlap >= _NEAR) | (inside & (overlap >= _LEAST_PART))),
             WRONG_CLASS: ~same & (overlap >= _ON),
             DUPLICATE: same & (overlap >= _ON) & taken[near],
         }

@@ -44,7 +44,8 @@ def for_precision(curve: PrecisionRecall, wanted: float) -> Setting | None:
 
 def for_recall(curve: PrecisionRecall, wanted: float) -> Setting | None:
     """Return the setting with the best precision at this recall or more, or None if it is never reached."""
-    return _setting(curve, (curve.recall >= wanted) * curve.precision)
+    merit = curve.precision + 1e-9 * curve.recall  # of equal precisions, the one that finds more
+    return _setting(curve, (curve.recall >= wanted) * merit)
 
 
 def _setting(curve: PrecisionRecall, merit: Floats) -> Setting | None:

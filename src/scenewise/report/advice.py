@@ -21,14 +21,17 @@ _WIDE = 0.1
 _BETTER_F1 = 0.03
 _MISCALIBRATED = 0.1
 _SMALL = 32.0**2
+_LEARN_CONTEXT = "scenewise train DATA --detections PRED -o MODEL"
+_SUGGEST = "scenewise suggest MODEL INPUT -n 50 -o DIR"
 
 
 class Step(NamedTuple):
-    """What to do, why, and the id of the part of the page that shows it."""
+    """What to do, why, the id of the part of the page that shows it, and a command that helps."""
 
     action: str
     reason: str
     anchor: str
+    command: str = ""
 
 
 def answer(findings: Findings) -> tuple[str, str]:
@@ -94,8 +97,9 @@ def _on_settings(findings: Findings) -> Iterator[Step]:
         and (error := calibration_error(bins) or 0) > _MISCALIBRATED
         and bins.counts[bins.scores >= 0.1].sum() > 200
     ):
-        cure = "Train on more images like these." if model else "scenewise train --detections learns to correct them."
-        yield Step("Do not read scores as probabilities.", f"They are off by {error:.2f} on average. {cure}", "curves")
+        cure = "Training on images like these corrects that" if model else "A model for rescoring corrects that"
+        reason = f"They are off by {error:.2f} on average. {cure}."
+        yield Step("Do not read scores as probabilities.", reason, "curves", "" if model else _LEARN_CONTEXT)
 
 
 def _on_mistakes(findings: Findings) -> Iterator[Step]:
@@ -122,7 +126,8 @@ def _on_misses(findings: Findings, share: str) -> Step:
         return Step("Use closer or larger pictures.", reason, "missed")
     faint = int(np.isfinite(mistakes.faint).sum())
     cure = f" A lower threshold would find up to {faint:,} of them, with more false alarms." if faint else ""
-    return Step("Train on more objects like those it misses.", f"Missed objects are {share}.{cure}", "missed")
+    reason = f"Missed objects are {share}.{cure}"
+    return Step("Train on more objects like those it misses.", reason, "missed", _way_to_learn(findings))
 
 
 def _on_alarms(findings: Findings, kind: int, share: str) -> Step:
@@ -138,10 +143,13 @@ def _on_alarms(findings: Findings, kind: int, share: str) -> Step:
     if kind == DUPLICATE:
         reason = f"Second boxes on one object are {share}. Some may be neighbours that have no label."
         return Step("Suppress overlapping boxes more strongly, or raise the threshold.", reason, "duplicate")
-    cure = "" if findings.trial.model else " Or learn context for it, with scenewise train --detections."
-    return Step(
-        "Train on more scenes like those that fool it.", f"Boxes on the background are {share}.{cure}", "background"
-    )
+    reason = f"Boxes on the background are {share}."
+    return Step("Train on more scenes like those that fool it.", reason, "background", _way_to_learn(findings))
+
+
+def _way_to_learn(findings: Findings) -> str:
+    model = findings.trial.model
+    return _LEARN_CONTEXT if not model else "" if model.rescores else _SUGGEST
 
 
 def _weak_classes(findings: Findings) -> list[ClassFindings]:

@@ -70,7 +70,7 @@ def mistake_galleries(findings: Findings) -> list[Gallery]:
 
     def miss(row: int) -> Exhibit:
         label, faint = mistakes.missed[row], mistakes.faint[row]
-        detail = "no box at any score" if np.isnan(faint) else f"scored only {_score(faint)}"
+        detail = "not found at any score" if np.isnan(faint) else f"scored only {_score(faint)}"
         return Exhibit(
             int(findings.truth_images[label]), found.classes[truth.class_ids[label]], detail, None, truth.xyxy[label]
         )

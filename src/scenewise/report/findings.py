@@ -19,7 +19,7 @@ from scenewise.metrics.thresholds import Reliability, Setting, for_best_f1, reli
 from scenewise.scoring import Scores, Trial
 
 _FEWEST_FOR_A_CLASS = 5  # images or stretches of frames, without which a class gets no interval
-_TRUSTED_PRECISION, _FEWEST_TRUSTED = 0.75, 10
+_TRUSTED_PRECISION, _FEWEST_TRUSTED = 0.4, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,9 +125,9 @@ def _curves(scored: Scored, rows: Ints, total: int, probabilities: bool) -> Curv
 
 
 def _trusted_score(curve: PrecisionRecall, right: Floats) -> float:
-    """Return the score from which a box is more likely to be right than the labels are.
+    """Return the score from which a box casts doubt on the labels: a typical right box's, unless such boxes are poor.
 
-    It is at least a typical right box's, and three in four of the boxes that reach it must be right.
+    Missing labels lower precision themselves, so the bar is one that a good detector clears with half of them gone.
     """
     trusted = curve.thresholds[(curve.precision >= _TRUSTED_PRECISION) & (curve.kept >= _FEWEST_TRUSTED)]
     return max(float(trusted[-1]), float(np.median(right))) if len(trusted) and len(right) else np.inf

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from scenewise.dataset import Dataset
 from scenewise.errors import InputError
+from scenewise.io.box_files.reading import files_of
 from scenewise.io.names import counted
 from scenewise.io.output import check_outputs, whole_file
 from scenewise.metrics import thresholds
@@ -38,10 +39,10 @@ def write_report(
     progress: Progress = silent,
 ) -> Scores:
     """Return what `evaluate` does, and write the page, whole or not at all. A model sees each image once."""
-    files = [Path(one) if isinstance(one, str | os.PathLike) else None for one in (source, baseline)]
+    files = [one if isinstance(one, str | os.PathLike) else None for one in (source, baseline)]
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: a report's name must end in .html")
-    check_outputs([path], [*filter(None, files), *dataset.files()])
+    check_outputs([path], [*(file for one in files if one for file in files_of(one)), *dataset.files()])
     trial = run_trial(dataset, source, baseline, protocol, context, cascade, progress, explain=True)
     findings, samples = find(trial, trial.scores()), trial.final.dataset.samples
 
@@ -60,7 +61,7 @@ def write_report(
             findings=findings,
             scores=scores,
             model=trial.model,
-            names=[file.name if file else "" for file in files],
+            names=[Path(file).name if file else "" for file in files],
             flags="" if context and cascade else " --no-cascade" if context else " --no-context",
             cascaded=bool(cascade and trial.model and trial.model.cascade),
             notes=[*dataset.notes, *scores.notes, *([counted("skipped", scores.skipped)] if scores.skipped else [])],
