@@ -76,8 +76,6 @@ class BoostedDetector:
     def __post_init__(self) -> None:
         if len({type(view.features) for view in self.views}) > 1:
             raise ValueError("the views are of two families")  # each kernel would read the other's maps out of bounds
-        if not all(0 <= view.shape.class_id < len(self.classes) for view in self.views):
-            raise ValueError("a view is of no class")
         if self.unit is not None and not (
             _UNITS[0] <= self.unit <= _UNITS[1] and all(view.shape.levels[0] >= 0 for view in self.views)
         ):
