@@ -53,8 +53,12 @@ class _Store(NullCache):  # type: ignore[misc]
         return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        if not result.library.has_dynamic_globals:  # addresses, which hold only in this process
-            keep(self._entry(signature, result.target_context), zlib.compress(dumps(result._reduce()), 1))
+        if result.library.has_dynamic_globals:  # addresses, which hold only in this process
+            return
+        *code, environments = result._reduce()
+        # Unpickling the environment of a function that the kernel calls imports its module, and most hold nothing.
+        stored = dumps((*code, tuple(environment for environment in environments if environment.consts)))
+        keep(self._entry(signature, result.target_context), zlib.compress(stored, 1))
 
     def _entry(self, signature: Any, context: Any) -> Path:
         tools = (

@@ -187,7 +187,7 @@ class Model:
 def load(path: str | os.PathLike[str]) -> Model | PlaceModel:
     """Read a model file of either kind. This runs no code from it, and needs neither the network nor PyTorch."""
     model = read_archive(path, _kinds() | place_kinds(), ("model", "recognizer", "reduced-gist", "levelled-gist"))
-    if not isinstance(model, Model | PlaceModel):
+    if not isinstance(model, Model | PlaceModel) or isinstance(getattr(model, "detector", None), Model):
         raise InputError(f"{path}: not a scenewise model")
     return model
 

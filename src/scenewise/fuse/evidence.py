@@ -10,7 +10,6 @@ from scenewise.arrays import Bools, Floats, Ints
 from scenewise.context.base import Observation
 from scenewise.dataset import Labels
 from scenewise.detections import Detections
-from scenewise.metrics.matching import AT_50, match
 
 
 class Fusion(Protocol):
@@ -61,6 +60,8 @@ def unaided(labels: Labels, candidates: Detections, group: int) -> HeldOut:
 
 def tabulate(images: Sequence[HeldOut]) -> Table:
     """Match the candidates of at least one image, leaving out those on crowds and difficult objects."""
+    from scenewise.metrics.matching import AT_50, match  # imported here, since running a model never needs it
+
     matches = match([image.labels for image in images], [image.candidates for image in images])
     counts = ~matches.ignored[:, AT_50]
     return Table(

@@ -149,7 +149,7 @@ def _array(contents: bytes) -> Any:
         shape, by_columns, dtype = np.lib.format.read_array_header_1_0(header)
     if dtype.kind not in "biuf" or min(shape, default=0) < 0 or math.prod(filter(None, shape)) > MAX_BYTES:
         raise ValueError("an array does not hold plain numbers")
-    values = np.frombuffer(contents, dtype, offset=header.tell()).reshape(shape, order="F" if by_columns else "C")
+    values = np.frombuffer(contents, dtype, offset=header.tell()).reshape(shape or 1, order="F" if by_columns else "C")
     if np.isnan(values).any():
         raise ValueError("an array holds what is not a number")
     return values.astype(dtype.newbyteorder("="))

@@ -1,6 +1,7 @@
 """The check that an ONNX graph from a model file stands alone. It reads protobuf's framing, and skips the weights."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from scenewise.errors import InputError
 
@@ -46,7 +47,8 @@ def check_graph(contents: bytes) -> None:
         raise ValueError("a network is not ONNX")
 
 
-def _fields(data: memoryview) -> Iterator[tuple[int, int | memoryview]]:
+def _fields(data: memoryview) -> Iterator[tuple[int, Any]]:
+    """Yield each field's number, and its integer or a view of its bytes."""
     at = 0
     while at < len(data):
         tag, at = _varint(data, at)

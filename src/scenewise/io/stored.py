@@ -28,11 +28,11 @@ def blaming(kind: Any, path: object) -> type:
     Most shapes depend on what a network or an expert returns, so they show only in use, where NumPy checks them.
     """
 
-    def guarded(name: str) -> Callable[..., Any]:
-        @wraps(getattr(kind, name))
+    def guarded(function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
         def method(*args: Any, **options: Any) -> Any:
             try:
-                return getattr(kind, name)(*args, **options)
+                return function(*args, **options)
             except InputError:
                 raise
             except _MISFITS as error:
@@ -43,10 +43,13 @@ def blaming(kind: Any, path: object) -> type:
     def reduce(part: Any) -> tuple[type, tuple[Any, ...]]:
         return kind, tuple(getattr(part, field.name) for field in fields(part))
 
-    methods = {
-        name: guarded(name) for name, value in vars(kind).items() if name[0] != "_" and inspect.isfunction(value)
-    }
-    return type(kind.__name__, (kind,), {**methods, "__reduce__": reduce, "__doc__": kind.__doc__})
+    members: dict[str, Any] = {"__reduce__": reduce, "__doc__": kind.__doc__}
+    for name, value in vars(kind).items():
+        if isinstance(value, property) and value.fget:
+            members[name] = property(guarded(value.fget))
+        elif inspect.isfunction(value) and name[0] != "_":
+            members[name] = guarded(value)
+    return type(kind.__name__, (kind,), members)
 
 
 def _is(value: Any, hint: Any) -> bool:

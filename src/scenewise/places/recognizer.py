@@ -35,6 +35,12 @@ class Recognizer:
     routes: tuple[Route, ...]
     walked: bool
 
+    def __post_init__(self) -> None:
+        counts = [2, len(self.labels), len(self.categories)][: 3 if self.categories else 2]
+        shapes = [(route.log_prior.shape, route.log_transition.shape) for route in self.routes]
+        if len(self.judges) != len(counts) or shapes != [((count,), (count, count)) for count in counts]:
+            raise ValueError("the judges and routes do not fit the labels")
+
     def alone(self, gists: Floats) -> Answers:
         """Return what each frame says on its own."""
         return tuple(judge.log_probabilities(gists) for judge in self.judges)
