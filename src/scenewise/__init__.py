@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from scenewise.checking.sets import check
     from scenewise.dataset import Dataset, Labels, Sample
     from scenewise.detections import Detections, Moment
+    from scenewise.device import set_device
     from scenewise.errors import InputError
     from scenewise.exporting.pipeline import export
     from scenewise.gists import gist, synthesize
@@ -46,6 +47,7 @@ __all__ = [
     "load_image",
     "read_dataset",
     "set_bits",
+    "set_device",
     "suggest",
     "synthesize",
     "train",
@@ -73,6 +75,7 @@ _HOMES = {
     "load_image": "io.images",
     "read_dataset": "io.datasets",
     "set_bits": "io.depth",
+    "set_device": "device",
     "suggest": "suggesting.rounds",
     "synthesize": "gists",
     "train": "training.pipeline",

@@ -86,6 +86,11 @@ class Sample:
     partial: bool = False
     tags: tuple[int, ...] = ()
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether every object has a box."""
+        return not self.partial and not self.tags
+
     def unboxed(self, classes: int) -> Bools:
         """Return for each class whether the image may hold objects of it that have no box."""
         return np.isin(np.arange(classes), self.tags) | self.partial

@@ -58,7 +58,13 @@ _BOOSTED = {
 
 DETECTORS = {
     "deep": DetectorPart(
-        "detect.deep.trainer:train_deep", {"deep-detector": "detect.deep.detector:DeepDetector"}, gist="deep"
+        "detect.deep.trainer:train_deep",
+        {
+            "deep-detector": "detect.deep.detector:DeepDetector",
+            "namer": "detect.deep.namer:Namer",
+            "discriminant": "learn.discriminant:Discriminant",
+        },
+        gist="deep",
     ),
     "fragments": DetectorPart(
         "detect.boosted.trainer:train_fragments",
@@ -70,6 +76,9 @@ DETECTORS = {
     ),
 }
 """Each maker takes a `Job` and returns `Trained`."""
+
+STUDENT = DetectorPart("detect.student.trainer:train_student", {"student": "detect.student.detector:Student"})
+"""What takes the deep detector's place when it is distilled."""
 
 GISTS = {
     "deep": GistPart(
@@ -157,6 +166,6 @@ FUSIONS = ("product", "trees", "paper", "paper-validated", "paper-gradient", "pa
 
 def stored_kinds() -> dict[str, Any]:
     """Return where every part's dataclasses are, by the name that model files know them by."""
-    parts = (*DETECTORS.values(), *GISTS.values(), *EXPERTS.values())
+    parts = (*DETECTORS.values(), STUDENT, *GISTS.values(), *EXPERTS.values())
     places = _WITHIN_GISTS | {name: place for part in parts for name, place in part.stored.items()}
     return {name: f"scenewise.{place}" for name, place in places.items()}

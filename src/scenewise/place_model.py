@@ -11,10 +11,10 @@ from scenewise.features.frame import Frame, ImageSource
 from scenewise.features.gist import Gist, gist_of
 from scenewise.io.archive import write_archive
 from scenewise.io.places import whole_video_fault
+from scenewise.learn.discriminant import Discriminant
 from scenewise.parallel import in_parallel
 from scenewise.parts import stored_kinds
 from scenewise.places.belief import Belief
-from scenewise.places.discriminant import Discriminant
 from scenewise.places.kernel import Kernel
 from scenewise.places.labeller import Labeller
 from scenewise.places.levelled import LevelledGist

@@ -9,8 +9,9 @@ from scenewise.boxes import areas, iou
 from scenewise.dataset import Dataset, Labels, Sample
 from scenewise.detect.base import Job
 from scenewise.detect.deep.cache import _views_with_pixels
+from scenewise.detect.deep.dense import assign, overlaps
 from scenewise.detect.deep.geometry import cell_centres
-from scenewise.detect.deep.head import Head, assign, overlaps
+from scenewise.detect.deep.head import Head
 from scenewise.detect.deep.plan import make_plan
 from scenewise.detect.deep.refiner import Refiner
 from scenewise.detect.deep.views import views_of

@@ -61,11 +61,11 @@ def test_a_folder_with_the_wrong_contents_is_named(tmp_path, monkeypatch):
 
 def test_the_network_in_integers_gives_nearly_the_same_gist_in_a_smaller_file(tiny_backbone):
     from scenewise.features.backbone import fetch_backbone
-    from scenewise.features.quantize import quantized
+    from scenewise.features.quantize import input_ranges, quantized
 
     network, rng = fetch_backbone(tiny_backbone).network, np.random.default_rng(0)
     images = (rng.random((12, 56, 70, 3)) * rng.uniform(50, 255, (12, 1, 1, 3))).astype(np.uint8)
-    small = quantized(network, images[:8])
+    small = quantized(network, input_ranges(network, images[:8]))
     exact, rough = (np.array([one(image[None])[1][0] for image in images[8:]]) for one in (network, small))
     assert 0 < np.linalg.norm(rough - exact) < 0.15 * np.linalg.norm(exact - exact.mean(axis=0))
     assert len(small.graph) < 0.85 * len(network.graph)

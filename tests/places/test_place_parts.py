@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import log_softmax, softmax
 
+from scenewise.learn.discriminant import fit_discriminant
 from scenewise.places.continuity import Continuity, labelled_walk, look_walked
 from scenewise.places.copies import with_copies
-from scenewise.places.discriminant import fit_discriminant
 from scenewise.places.kernel import fit_kernel
 from scenewise.places.labeller import fit_labeller
 from scenewise.places.route import fit_route, log_shares, tempered

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from scenewise.cache import compile_watchers
 from scenewise.cli import labelling_commands, live_command, places_commands
-from scenewise.cli.bits import Commands
+from scenewise.cli.everywhere import Commands
 from scenewise.cli.options import (
     Backbone,
     Columns,
@@ -85,6 +85,10 @@ def train(
     partial: Annotated[
         str | None, Option(metavar="all|FILE", help="The images in which some objects have no box: all, or a list.")
     ] = None,
+    distill: Annotated[bool, Option("--distill", help="Then teach a small student, which is far faster.")] = False,
+    unlabelled_images: Annotated[
+        list[str] | None, Option("--unlabelled", metavar="INPUT", help="More images for the student. Can be repeated.")
+    ] = None,
     effort: Annotated[Literal["quick", "normal", "best"], Option(help="Time against accuracy.")] = "normal",
     recipe: Annotated[
         Literal["default", "paper"], Option(help="`paper` trains fragments or moments, and context, as published.")
@@ -123,6 +127,8 @@ def train(
             or scenes
             or classes
             or partial
+            or distill
+            or unlabelled_images
             or split
             or images
         ):
@@ -143,6 +149,8 @@ def train(
         fusion=fusion,
         scenes=scenes,
         classes=_names(classes),
+        distill=distill,
+        unlabelled=unlabelled_images or (),
         effort=effort,
         recipe=recipe,
         seed=seed,

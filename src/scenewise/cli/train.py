@@ -48,7 +48,7 @@ def _introduce(dataset: Dataset, options: dict[str, Any]) -> list[str]:
 def _report(model: Model) -> list[str]:
     summary, scores = model.summary, model.summary.held_out
     if scores is None:
-        return ["No labelled image could be held out, so the scores are not calibrated and no AP is known."]
+        return ["No fully labelled image could be held out, so the scores are not calibrated and no AP is known."]
     low, high = (100 * end for end in scores.gain_interval)
     gain = f"{100 * (scores.context_ap - scores.ap):+.1f}, 90% interval {low:+.1f} to {high:+.1f}"
     lines = [

@@ -10,6 +10,7 @@ from scenewise.arrays import Floats, Ints
 from scenewise.boxes import areas, centres
 from scenewise.dataset import Dataset
 from scenewise.detections import Detections, Moment, best_scores
+from scenewise.io.spool import Kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,7 @@ class Observation:
     height: int
     gist: Floats
     candidates: Detections
-    tokens: Ints = field(default_factory=lambda: np.zeros((0, 0, 0), np.int8))
+    tokens: Kept = field(default_factory=lambda: np.zeros((0, 0, 0), np.int8))
     others: Detections | None = None
     moment: Moment = field(default_factory=Moment)
 
@@ -45,7 +46,7 @@ class Scenes:
     dataset: Dataset
     gists: Floats
     groups: Ints
-    tokens: Sequence[Ints] = ()
+    tokens: Sequence[Kept] = ()
     sightings: Floats = field(default_factory=lambda: np.zeros((0, 0)))
     candidates: Mapping[int, Detections] = field(default_factory=dict)
 

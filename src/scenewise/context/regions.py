@@ -24,7 +24,7 @@ class Regions:
 
     def evidence(self, seen: Observation) -> Floats:
         """Return 14 cues: ten from the map of the box's class, and four from how alike the patches in it are."""
-        tokens, found = seen.tokens.reshape(-1, seen.tokens.shape[2]).astype(np.float32), seen.candidates
+        tokens, found = np.asarray(seen.tokens).reshape(-1, seen.tokens.shape[2]).astype(np.float32), seen.candidates
         maps = tokens @ self.weights[:-1] + self.weights[-1]
         tokens -= tokens.mean(axis=0)
         tokens /= np.linalg.norm(tokens, axis=1, keepdims=True) + 1e-6
@@ -39,7 +39,7 @@ class Regions:
 def fit_regions(scenes: Scenes) -> Regions:
     classes, channels = len(scenes.dataset.classes), scenes.tokens[0].shape[2] + 1
     gram, moments = np.zeros((channels, channels)), np.zeros((channels, classes))
-    for sample, tokens in zip(scenes.dataset.samples, scenes.tokens, strict=True):
+    for sample, tokens in zip(scenes.dataset.samples, map(np.asarray, scenes.tokens), strict=True):
         present, class_ids = np.unique(sample.labels.class_ids, return_inverse=True)
         covered = np.zeros((len(present), tokens[..., 0].size), np.float32)
         np.maximum.at(

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from scenewise.arrays import Ints
@@ -40,7 +41,7 @@ class Job:
     """What to learn from. Every image can be read, and every box lies inside it and has an area.
 
     Each of `folds` holds the positions of images that one extra detector must not see. `crops` says that the images
-    are tight crops, which tell nothing about the sizes to search.
+    are tight crops, which tell nothing about the sizes to search. `unlabelled` images are for a student.
     """
 
     dataset: Dataset
@@ -51,6 +52,7 @@ class Job:
     backbone: str | os.PathLike[str] | None
     progress: Progress
     recipe: Recipe = "default"
+    unlabelled: Sequence[Path] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,8 @@ class Trained:
 
     `free_gists` are those that share the detector's work, by name, and `shared` is that work by image position.
     `rehearsals` are the true boxes and a blind detector's candidates in scenes that were made from held-out crops.
-    They serve to calibrate, since a bare crop offers almost no chance of a false alarm.
+    They serve to calibrate, since a bare crop offers almost no chance of a false alarm. `skipped` has a message for
+    each unlabelled image that could not be read.
     """
 
     detector: Detector
@@ -68,3 +71,4 @@ class Trained:
     free_gists: Mapping[str, Gist] = field(default_factory=dict)
     shared: Mapping[int, Shared] = field(default_factory=dict)
     rehearsals: Sequence[tuple[Labels, Detections]] = ()
+    skipped: tuple[str, ...] = ()

@@ -12,12 +12,14 @@ from onnx import helper
 
 from scenewise.detect.deep.detector import DeepDetector
 from scenewise.detect.foreign import Foreign
+from scenewise.detect.student.detector import Student
 from scenewise.errors import InputError
 from scenewise.exporting.boxes import Found
 from scenewise.exporting.deep import deep_candidates
 from scenewise.exporting.experts import EVIDENCE, Seen
 from scenewise.exporting.resizing import size_of
 from scenewise.exporting.scores import alone, in_context
+from scenewise.exporting.student import student_candidates
 from scenewise.exporting.tracing import Tracer, Value, described
 from scenewise.features.gist import Gist
 from scenewise.fuse.context import Context
@@ -28,7 +30,10 @@ from scenewise.model import Model, load
 from scenewise.place_model import PlaceModel
 from scenewise.summary import HeldOutScores
 
-CANDIDATES: dict[type, Callable[[Any, Value], tuple[Found, Mapping[Gist, Value]]]] = {DeepDetector: deep_candidates}
+CANDIDATES: dict[type, Callable[[Any, Value], tuple[Found, Mapping[Gist, Value]]]] = {
+    DeepDetector: deep_candidates,
+    Student: student_candidates,
+}
 """From a detector and the image to its candidates in the image's pixels, best first, and the gists that it gives."""
 
 

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,11 +57,15 @@ class Backbone:
 
 
 def fetch_backbone(folder: str | os.PathLike[str] | None = None, sampling: Sampling = _ON_ITS_OWN) -> Backbone:
-    """Return the published network, tapped at four even depths: early blocks know edges, and late ones objects."""
+    """Return the published network."""
     from scenewise.features.dinov2 import build_graph  # imported here, since running a saved model needs neither
     from scenewise.features.weights import read_weights
 
     weights = read_weights(folder)
+    return Backbone(Network(build_graph(weights, taps_of(weights))), sampling)
+
+
+def taps_of(weights: Mapping[str, Floats]) -> tuple[int, ...]:
+    """Return four even depths: early blocks know edges, and late ones objects."""
     depth = sum(name.endswith("norm1.weight") for name in weights)
-    taps = tuple(math.ceil(depth * tap / TAPS) for tap in range(1, TAPS + 1))
-    return Backbone(Network(build_graph(weights, taps)), sampling)
+    return tuple(math.ceil(depth * tap / TAPS) for tap in range(1, TAPS + 1))

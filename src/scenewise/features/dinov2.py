@@ -4,6 +4,7 @@ Writing the graph takes a fraction of a second, where tracing the PyTorch model 
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from onnx import TensorProto, helper
@@ -13,26 +14,40 @@ from scenewise.features.graph import Graph
 from scenewise.features.windows import PATCH
 
 _HEAD_WIDTH = 64
-_MEAN = np.array([0.485, 0.456, 0.406]) * 255
-_DEVIATION = np.array([0.229, 0.224, 0.225]) * 255
+MEAN = np.array([0.485, 0.456, 0.406]) * 255
+DEVIATION = np.array([0.229, 0.224, 0.225]) * 255
 
 
-def build_graph(weights: Mapping[str, Floats], taps: tuple[int, ...]) -> bytes:
+@dataclass(frozen=True, eq=False)
+class Thinning:
+    """After half of the taps only a `share` of the patches go on: those whose tokens so far best fit the `probe`."""
+
+    probe: Floats
+    share: float
+
+
+def build_graph(weights: Mapping[str, Floats], taps: tuple[int, ...], thinning: Thinning | None = None) -> bytes:
     """Return the graph from `pixels`, uint8 (1, 14 rows, 14 columns, 3), to `tokens` and `summary`.
 
     `tokens`, shape (1, rows * columns, width * len(taps)), joins the normalised patch tokens after each block of
     `taps` (from 1). `summary`, shape (1, 2 * width), is the last tap's class token and mean patch token.
+    A patch that was thinned out has zeros for the later taps, and no part in the summary.
     """
     op = Graph()
     x = _embed(op, weights)
     width = weights["layernorm.weight"].size
-    tapped = []
+    tapped: list[str] = []
+    half, kept = len(taps) // 2, ""
     for block in range(max(taps)):
         prefix = f"encoder.layer.{block}."
         x = _block(op, x, {key.removeprefix(prefix): value for key, value in weights.items() if key.startswith(prefix)})
         if block + 1 in taps:
             tapped.append(op("LayerNormalization", x, np.ones(width), np.zeros(width), epsilon=1e-6))
-    op("Slice", op("Concat", *tapped, axis=2), [1], [2**31], [1], name="tokens")
+        if thinning and block + 1 == taps[half - 1]:
+            kept = _likeliest(op, op("Concat", *tapped[:half], axis=2), thinning)
+            x = op("Gather", x, kept, axis=1)
+    late = [_put_back(op, one, kept, tapped[0]) if kept else one for one in tapped[half:]]
+    op("Slice", op("Concat", *tapped[:half], *late, axis=2), [1], [2**31], [1], name="tokens")
     last = op("Add", op("Mul", tapped[-1], weights["layernorm.weight"]), weights["layernorm.bias"])
     mean_patch = op("ReduceMean", op("Slice", last, [1], [2**31], [1]), axes=[1], keepdims=0)
     op("Concat", op("Gather", last, 0, axis=1), mean_patch, axis=1, name="summary")
@@ -46,11 +61,25 @@ def build_graph(weights: Mapping[str, Floats], taps: tuple[int, ...]) -> bytes:
     )
 
 
+def _likeliest(op: Graph, tokens: str, thinning: Thinning) -> str:
+    """Add the nodes that give the positions of the tokens to keep, the class token first."""
+    scores = op("Slice", op("Reshape", op("MatMul", tokens, thinning.probe), [-1]), [1], [2**31])
+    wanted = op("Ceil", op("Mul", op("Cast", op("Shape", scores), to=TensorProto.FLOAT), thinning.share))
+    op.nodes.append(helper.make_node("TopK", [scores, op("Cast", wanted, to=TensorProto.INT64)], ["fits", "patches"]))
+    return op("Concat", [0], op("Add", "patches", 1), axis=0)
+
+
+def _put_back(op: Graph, tokens: str, kept: str, whole: str) -> str:
+    """Add the nodes that spread the kept tokens over zeros, in the shape of `whole`."""
+    zeros = op("Squeeze", op("ConstantOfShape", op("Shape", whole)), [0])
+    return op("Unsqueeze", op("ScatterND", zeros, op("Unsqueeze", kept, [1]), op("Squeeze", tokens, [0])), [0])
+
+
 def _embed(op: Graph, weights: Mapping[str, Floats]) -> str:
     """Add the nodes from pixels to the first tokens, with the position table resampled to the image's grid."""
     positions = weights["embeddings.position_embeddings"][0]
     width, side = positions.shape[1], round((len(positions) - 1) ** 0.5)
-    image = op("Div", op("Sub", op("Cast", "pixels", to=TensorProto.FLOAT), _MEAN), _DEVIATION)
+    image = op("Div", op("Sub", op("Cast", "pixels", to=TensorProto.FLOAT), MEAN), DEVIATION)
     patches = op(
         "Conv",
         op("Transpose", image, perm=[0, 3, 1, 2]),

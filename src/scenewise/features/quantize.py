@@ -3,7 +3,7 @@
 That sharing is SmoothQuant (Xiao et al. 2023): a transformer has a few huge channels that would leave the rest no bits.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,15 +16,12 @@ from scenewise.features.runtime import Network
 _WEIGHT_STEPS = 63  # not 127: without VNNI, a CPU adds pairs of products in 16 bits
 
 
-def quantized(network: Network, examples: Iterable[Pixels]) -> Network:
-    """Return the network with its products by stored matrices in integers, scaled for inputs like the examples."""
+def quantized(network: Network, ranges: Sequence[Floats]) -> Network:
+    """Return the network with its products by stored matrices in integers, scaled for `input_ranges`."""
     model = onnx.load_from_string(network.graph)
     graph, stored = model.graph, {tensor.name: tensor for tensor in model.graph.initializer}
-    matrices = {
-        node.output[0]: node.input[0] for node in graph.node if node.op_type == "Cast" and node.input[0] in stored
-    }
-    products = {node.output[0]: node for node in graph.node if node.op_type == "MatMul" and node.input[1] in matrices}
-    ranges = _ranges(model, list(dict.fromkeys(node.input[0] for node in products.values())), examples)
+    matrices, products = _products(graph)
+    bounds_of = dict(zip(products, ranges, strict=True))
 
     nodes, constants = [], []
     for node in graph.node:
@@ -33,7 +30,7 @@ def quantized(network: Network, examples: Iterable[Pixels]) -> Network:
             continue
         weights, bounds = (
             numpy_helper.to_array(stored[matrices[node.input[1]]]).astype(np.float32),
-            ranges[node.input[0]],
+            bounds_of[name],
         )
         shares = np.sqrt((np.abs(bounds).max(axis=0) + 1e-3) / (np.abs(weights).max(axis=1) + 1e-5))
         weights, low, high = (
@@ -67,12 +64,24 @@ def quantized(network: Network, examples: Iterable[Pixels]) -> Network:
     )
 
 
-def _ranges(model: Any, names: list[str], examples: Iterable[Pixels]) -> dict[str, Floats]:
-    """Return the least and the most that each channel of these values takes, shape (2, channels)."""
-    probe = onnx.load_from_string(model.SerializeToString())
+def input_ranges(network: Network, examples: Iterable[Pixels]) -> list[Floats]:
+    """Return, for each product by a stored matrix, the least and the most of its input, shape (2, channels)."""
+    probe = onnx.load_from_string(network.graph)
+    inputs = [node.input[0] for node in _products(probe.graph)[1].values()]
+    names = list(dict.fromkeys(inputs))
     del probe.graph.output[:]
     probe.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
-    network = Network(probe.SerializeToString())
-    seen = [[(value[0].min(axis=0), value[0].max(axis=0)) for value in network(pixels[None])] for pixels in examples]
-    by_value = (np.array(bounds) for bounds in zip(*seen, strict=True))
-    return {name: np.array([b[:, 0].min(axis=0), b[:, 1].max(axis=0)]) for name, b in zip(names, by_value, strict=True)}
+    watched = Network(probe.SerializeToString())
+    seen = [[(value[0].min(axis=0), value[0].max(axis=0)) for value in watched(pixels[None])] for pixels in examples]
+    by_value = dict(zip(names, map(np.array, zip(*seen, strict=True)), strict=True))
+    return [np.array([by_value[name][:, 0].min(axis=0), by_value[name][:, 1].max(axis=0)]) for name in inputs]
+
+
+def _products(graph: Any) -> tuple[dict[str, str], dict[str, Any]]:
+    """Return the stored matrix behind each value that is one, and the products by such values, by their results."""
+    stored = {tensor.name for tensor in graph.initializer}
+    matrices = {
+        node.output[0]: node.input[0] for node in graph.node if node.op_type == "Cast" and node.input[0] in stored
+    }
+    products = {node.output[0]: node for node in graph.node if node.op_type == "MatMul" and node.input[1] in matrices}
+    return matrices, products

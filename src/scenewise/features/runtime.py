@@ -1,10 +1,10 @@
-"""Run ONNX graphs on the CPU with OpenVINO, in the best precision that the processor has."""
+"""Run ONNX graphs on the CPU with OpenVINO, in the best precision that the processor has, unless a GPU is chosen."""
 
 import io
 import platform
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -14,7 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scenewise.cache import entry, keep
+from scenewise.device import chosen_device
 from scenewise.errors import InputError
+from scenewise.features.cuda import on_gpu
 from scenewise.parallel import is_worker, workers
 
 _starting = threading.Lock()
@@ -51,6 +53,8 @@ class Network:
     graph: bytes
 
     def __call__(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        if chosen_device() == "cuda":
+            return self._on_gpu(inputs)
         with _explained():
             with _starting:
                 local, is_first = self._local, not self._by_streams
@@ -60,6 +64,10 @@ class Network:
                     # OpenVINO's binding sets up static values on first use, and deadlocks if two threads do at once.
                     return tuple(local.request.infer(inputs).to_tuple())
             return tuple(local.request.infer(inputs).to_tuple())
+
+    @cached_property
+    def _on_gpu(self) -> Callable[[Sequence[NDArray[Any]]], tuple[NDArray[Any], ...]]:
+        return on_gpu(self.graph)
 
     @cached_property
     def _local(self) -> threading.local:

@@ -9,6 +9,10 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from scenewise.device import chosen_device
+from scenewise.errors import InputError
+from scenewise.features.runtime import has_bfloat16
+
 _ADAM_RATE = 3e-3
 _MUON_RATE = 0.02
 _MUON_DECAY = 0.1
@@ -22,23 +26,31 @@ def cycle(steps: int, peak: float = 1.0) -> list[float]:
     return [peak * min((step + 1) / _WARM_UP, 1.0, (1 - step / steps) / _DECAYING_SHARE) for step in range(steps)]
 
 
+def trains_in_bfloat16() -> bool:
+    """Some CPUs run networks in bfloat16 on AVX2, where PyTorch has no kernels to train them in it."""
+    return chosen_device() == "cpu" and has_bfloat16() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
 def descend(network: nn.Module, loss: Callable[[int], Tensor], paces: Sequence[float], bfloat16: bool) -> Iterator[int]:
     """Minimise `loss(step)` in place, a step for each of `paces`, yielding how many are done.
 
-    Parameters whose names start with `out` are the last layer's, whose rows should not be made orthogonal.
+    Parameters of modules whose names start with `out` are the last layer's, whose rows should not be made orthogonal.
+    The network moves to the chosen device, on which `loss` then makes its tensors.
     """
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if (device := torch.device(chosen_device())).type == "cuda" and not torch.cuda.is_available():
+        raise InputError("training on the device cuda needs an NVIDIA GPU, and a build of PyTorch for CUDA")
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     named = dict(network.named_parameters())
-    inner = {name: value for name, value in named.items() if value.ndim > 1 and not name.startswith("out")}
+    inner = {name: value for name, value in named.items() if value.ndim > 1 and not _is_last(name)}
     rest = [value for name, value in named.items() if name not in inner]
     adam = torch.optim.AdamW(rest, _ADAM_RATE, betas=(0.9, 0.99), fused=True)
     # Matrices of one shape are orthogonalised together, since at this size a call costs more than its arithmetic.
     stacks = [
         [value for value in inner.values() if value.shape == shape] for shape in {v.shape for v in inner.values()}
     ]
-    momenta = [torch.zeros(len(stack), *_matrix(stack[0]).shape) for stack in stacks]
+    momenta = [torch.zeros(len(stack), *_matrix(stack[0]).shape, device=device) for stack in stacks]
     for step, pace in enumerate(paces):
-        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+        with device if device.type == "cuda" else torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
             value = loss(step)
         network.zero_grad()
         torch.autograd.backward(value)
@@ -63,6 +75,10 @@ def orthogonalised(matrices: Tensor) -> Tensor:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
+
+
+def _is_last(name: str) -> bool:
+    return any(part.startswith("out") for part in name.split("."))
 
 
 def _matrix(weight: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ def export(module: torch.nn.Module, inputs: Mapping[str, tuple[NDArray[Any], dic
     with warnings.catch_warnings(action="ignore"):
         # The tracing exporter takes a tenth of a second, and its successor several seconds for each network.
         torch.onnx.export(
-            module.eval(),
+            module.cpu().eval(),
             tuple(torch.from_numpy(example) for example, _ in inputs.values()),
             graph,
             input_names=list(inputs),

@@ -9,9 +9,9 @@ from scenewise.arrays import Bools, Floats, Ints
 from scenewise.features.reduced import ReducedGist
 from scenewise.learn.classifier import Classifier, Learner, fit_classifier, folds_by_label
 from scenewise.learn.committee import fit_committee
+from scenewise.learn.discriminant import fit_discriminant
 from scenewise.learn.gaussians import fit_mixtures
 from scenewise.logistic import log_softmax
-from scenewise.places.discriminant import fit_discriminant
 from scenewise.places.kernel import fit_kernel
 from scenewise.places.route import log_shares
 from scenewise.places.stretches import FOLDS

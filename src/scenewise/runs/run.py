@@ -11,6 +11,7 @@ from weakref import WeakSet
 
 import numpy as np
 
+from scenewise.device import chosen_device
 from scenewise.errors import InputError
 from scenewise.io.depth import chosen_bits
 from scenewise.io.output import writing
@@ -153,7 +154,9 @@ class Run:
         self._journal.put(entry.key, entry.outcome | ({} if seconds is None else {_SECONDS: np.array(seconds)}))
 
     def _job_key(self, job: object) -> Key:
-        return self._jobs.setdefault(id(job), cache(lambda: fingerprint((releases(), chosen_bits(), job))))
+        return self._jobs.setdefault(
+            id(job), cache(lambda: fingerprint((releases(), chosen_bits(), chosen_device(), job)))
+        )
 
     @staticmethod
     def _key(job_key: Key, facts: object) -> bytes:

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from scenewise.arrays import Floats, Ints
+from scenewise.detect.student.detector import Student
 from scenewise.features.backbone import Backbone
 from scenewise.features.frame import Frame
 from scenewise.features.gist import Gist, gist_of
@@ -24,8 +25,8 @@ def appraise(model: Model, frame: Frame) -> tuple[float, Floats]:
     random projection shortens it, which keeps distances to within about a tenth.
     """
     scores = model.decide(frame, model.propose(frame, cascade=False), 0.0, context=True).scores
-    backbone = getattr(model.detector, "backbone", None)
-    gist = gist_of(backbone if isinstance(backbone, Backbone) else _classical_gist(), frame)
+    own = getattr(model.detector, "backbone", model.detector)
+    gist = gist_of(own if isinstance(own, Backbone | Student) else _classical_gist(), frame)
     return float(np.minimum(scores, 1 - scores).sum()), gist.astype(np.float32) @ _projection(len(gist))
 
 

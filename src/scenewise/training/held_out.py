@@ -45,14 +45,16 @@ def learn_context(
     settings: Settings,
     progress: Progress,
 ) -> Learned:
-    """Judge each fold by experts that were fitted on all the other images, and keep what the folds vouch for.
+    """Judge each fold by experts that were fitted on the other fully labelled images, and keep what the folds vouch for.
 
     `groups` are those of the held-out images, within which fusion takes them to be alike.
     """
     names = list(dict.fromkeys([*settings.experts, *(("presence", "priming") if gist else ())]))
 
+    incomplete = np.flatnonzero([not sample.is_complete for sample in scenes.dataset.samples])
+
     def fit(fold: Ints) -> dict[str, Expert]:
-        known = scenes.without(fold)
+        known = scenes.without(np.union1d(fold, incomplete))
         return {name: EXPERTS[name].load()(known) for name in names}
 
     fits = in_parallel(fit, [np.zeros(0, np.int64), *folds])

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from scenewise.fuse.calibration import calibrate, unchanged
 from scenewise.fuse.evidence import HeldOut, tabulate, unaided
 from scenewise.fuse.selection import FEWEST_IMAGES, FEWEST_SCENES
 from scenewise.fuse.stacking import fit_stacker
+from scenewise.io.inputs import find_inputs
 from scenewise.io.scene_labels import with_scenes
 from scenewise.metrics.evaluation import ap_gain, crowding_notes, mean_ap
 from scenewise.model import Model
@@ -29,6 +32,7 @@ from scenewise.training.settings import Settings, settle
 from scenewise.training.sources import GivenDetections, Source, foreign_source, own_source
 from scenewise.training.survey import make_describer, survey
 
+Places: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _CAMERA_FOLDS = 3
 
 
@@ -44,6 +48,8 @@ def train(
     scenes: str | os.PathLike[str] | None = None,
     fixed_camera: bool = False,
     classes: Sequence[str] | None = None,
+    distill: bool = False,
+    unlabelled: Places = (),
     effort: Effort = "normal",
     recipe: Recipe = "default",
     seed: int = 0,
@@ -56,8 +62,9 @@ def train(
     `Detections` for each sample) it holds none, and rescores that tool's; `rename` maps its names to the labels'.
     `gist`, `experts` and `fusion` follow from those unless they are named. `scenes` is a CSV of scene labels.
     `fixed_camera` says that each folder is one camera that never moves. `classes` limits the model to those.
-    `backbone` is a folder with the weights of facebook/dinov2-small, which are otherwise fetched once. The same seed
-    gives the same model on the same machine.
+    With `distill` the model holds a small, fast student of the deep detector, which also learns from the `unlabelled`
+    image files and folders. `backbone` is a folder with the weights of facebook/dinov2-small, which are otherwise
+    fetched once. The same seed gives the same model on the same machine.
     """
     whole = dataset if scenes is None else with_scenes(dataset, scenes)
     settings = settle(
@@ -73,20 +80,31 @@ def train(
         recipe=recipe,
         seed=seed,
         backbone=backbone,
+        distill=distill,
     )
     if classes is not None and (not classes or isinstance(classes, str)):
         raise InputError("the classes to learn must be a list of at least one name")
     if rename and detections is None:
         raise InputError("only another tool's classes can be renamed; give its detections too")
+    if unlabelled and not distill:
+        raise InputError("unlabelled images are for a student, so they need --distill")
     chosen = whole if classes is None else whole.with_classes(list(dict.fromkeys(classes)))
     describer = make_describer(settings)  # first, so that missing weights cost no training
     if detections is None:
-        source = own_source(chosen, str(settings.detector), settings, progress)
+        others, unread = _images_in(unlabelled, whole) if unlabelled else ([], ())
+        source = own_source(replace(chosen, skipped=(*chosen.skipped, *unread)), others, settings, progress)
     else:
         source = foreign_source(chosen, whole, detections, rename or {}, settings, progress)
     model = _assemble(source, describer, settings, progress)
     added = whole.notes[len(dataset.notes) :]
     return replace(model, summary=replace(model.summary, notes=(*added, *model.summary.notes)))
+
+
+def _images_in(places: Places, labelled: Dataset) -> tuple[list[Path], Sequence[str]]:
+    """Return the images in these files and folders, but for the labelled ones among them, and what was skipped."""
+    known = {sample.path.resolve() for sample in labelled.samples if sample.path}
+    found = find_inputs([places] if isinstance(places, str | os.PathLike) else places)
+    return [item.path for item in found.items if item.path.resolve() not in known], found.skipped
 
 
 def _assemble(source: Source, describer: Gist | None, settings: Settings, progress: Progress) -> Model:

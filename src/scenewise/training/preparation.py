@@ -81,13 +81,18 @@ def _dealt(dataset: Dataset, groups: Ints, count: int, seed: int) -> list[Ints]:
 
 
 def _folds(dataset: Dataset, groups: Ints, seed: int) -> list[Ints]:
-    """Hold out a fifth of a large set. A small one gives up to a third, and several in turn if one is too few."""
-    count = int(np.clip(len(dataset) // (FEWEST_IMAGES + 2), _FEWEST_FOLDS, _MOST_FOLDS))
+    """Hold out a fifth of a large set. A small one gives up to a third, and several in turn if one is too few.
+
+    Only fully labelled images can judge a detector, and only if no near twin of theirs stays behind.
+    """
+    judges = ~np.isin(groups, groups[[not sample.is_complete for sample in dataset.samples]])
+    count = int(np.clip(judges.sum() // (FEWEST_IMAGES + 2), _FEWEST_FOLDS, _MOST_FOLDS))
     boxes = np.array([(~sample.labels.ignored).sum() for sample in dataset.samples])
     folds: list[Ints] = []
-    for fold in _dealt(dataset, groups, count, seed):
+    for dealt in _dealt(dataset, groups, count, seed):
+        fold = dealt[judges[dealt]]
         lacking = sum(map(len, folds)) < FEWEST_IMAGES or not any(boxes[earlier].any() for earlier in folds)
-        if lacking and boxes[fold].sum() < boxes.sum():
+        if lacking and len(fold) and boxes[fold].sum() < boxes.sum():
             folds.append(fold)
     return folds
 

@@ -28,6 +28,7 @@ class Settings:
     seed: int
     backbone: str | os.PathLike[str] | None
     fixed_camera: bool
+    distill: bool
 
     @property
     def reads_gist(self) -> bool:
@@ -52,10 +53,13 @@ def settle(
     recipe: Recipe,
     seed: int,
     backbone: str | os.PathLike[str] | None,
+    distill: bool,
 ) -> Settings:
     if rescoring and detector is not None:
         raise InputError("name either a detector to train or another tool's detections, not both")
     detector = None if rescoring else _one_of("detector", "deep" if detector is None else detector, DETECTORS)
+    if distill and detector != "deep":
+        raise InputError("only the deep detector can be distilled")
     _one_of("effort", effort, get_args(Effort))
     paper = _one_of("recipe", recipe, get_args(Recipe)) == "paper"
     if paper and detector == "deep":
@@ -70,7 +74,7 @@ def settle(
     fusion = _one_of("fusion", usual if fusion is None else fusion, FUSIONS)
     lacks = {
         "gist": "a gist" if gist == NO_GIST else "",
-        "tokens": "" if gist == "deep" else "the deep gist",
+        "tokens": "DINOv2's tokens, which a student lacks" if distill else "" if gist == "deep" else "the deep gist",
         "sightings": "" if rescoring else "another tool's detections",
         "sequence": "" if has_clips or fixed_camera else "video, MOT labels or --fixed-camera",
         "camera": "" if fixed_camera else "--fixed-camera",
@@ -102,7 +106,16 @@ def settle(
     if is_published:
         _check_published(fusion, experts)
     return Settings(
-        detector, None if gist == NO_GIST else gist, experts, fusion, effort, recipe, seed, backbone, fixed_camera
+        detector,
+        None if gist == NO_GIST else gist,
+        experts,
+        fusion,
+        effort,
+        recipe,
+        seed,
+        backbone,
+        fixed_camera,
+        distill,
     )
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -22,7 +23,7 @@ from scenewise.io.results import check_scores
 from scenewise.io.text import at
 from scenewise.metrics.evaluation import mean_ap, threshold_of
 from scenewise.parallel import in_parallel
-from scenewise.parts import DETECTORS
+from scenewise.parts import DETECTORS, STUDENT
 from scenewise.progress import Progress, reported
 from scenewise.training.preparation import Prepared, prepare
 from scenewise.training.settings import Settings
@@ -45,8 +46,11 @@ class Source:
     trained: Trained | None = None
 
 
-def own_source(dataset: Dataset, kind: str, settings: Settings, progress: Progress) -> Source:
+def own_source(dataset: Dataset, unlabelled: Sequence[Path], settings: Settings, progress: Progress) -> Source:
+    dataset, notes = (dataset, []) if settings.detector == "deep" else _fully_labelled(dataset)
     ready = prepare(dataset, settings.seed, progress, settings.fixed_camera)
+    if settings.distill:  # a blind student for each further fold would cost as much as the first
+        ready = replace(ready, folds=ready.folds[:1])
     job = Job(
         ready.dataset,
         ready.folds,
@@ -56,12 +60,14 @@ def own_source(dataset: Dataset, kind: str, settings: Settings, progress: Progre
         settings.backbone,
         progress,
         settings.recipe,
+        unlabelled,
     )
-    trained: Trained = DETECTORS[kind].load()(job)
+    trained: Trained = (STUDENT if settings.distill else DETECTORS[str(settings.detector)]).load()(job)
     blind = {int(i): detector for fold, detector in zip(ready.folds, trained.blind, strict=True) for i in fold}
     found = in_parallel(lambda i: blind[i].detect(Frame(str(ready.dataset.samples[i].path))), blind)
     candidates = dict(zip(blind, reported(found, len(blind), "Trying the held-out images", progress), strict=True))
-    return Source(ready, trained.detector, candidates, trained.notes, trained=trained)
+    ready = replace(ready, dataset=replace(ready.dataset, skipped=(*ready.dataset.skipped, *trained.skipped)))
+    return Source(ready, trained.detector, candidates, (*notes, *trained.notes), trained=trained)
 
 
 def foreign_source(
@@ -76,8 +82,8 @@ def foreign_source(
     found, category_names, named, notes = _read(whole, given)
     names = tuple(dict.fromkeys(name for one in found.values() for name in one.classes))
     paired, advice = pair_classes(names, whole.classes, rename)
-    samples = tuple(sample for sample in dataset.samples if sample.name in found)
-    ready = prepare(replace(dataset, samples=samples), settings.seed, progress, settings.fixed_camera, every_fold=True)
+    listed, left_out = _fully_labelled(replace(dataset, samples=tuple(s for s in dataset.samples if s.name in found)))
+    ready = prepare(listed, settings.seed, progress, settings.fixed_camera, every_fold=True)
     classes = ready.dataset.classes
     class_ids = np.array([*(classes.index(name) if name in classes else -1 for name in whole.classes), -1])[paired]
     foreign = Foreign(classes, names, class_ids, category_names)
@@ -91,8 +97,18 @@ def foreign_source(
         if not named:
             raise InputError(f"{given}: {disagreement}, so its ids are not the labels'; name them with --names")
         notes.append(f"{disagreement}; if it means other things by their names, add --rename THEIRS=OURS")
-    notes += [*advice, *_doubts(ready.dataset, candidates)]
+    notes += [*left_out, *advice, *_doubts(ready.dataset, candidates)]
     return Source(ready, foreign, dict(enumerate(candidates)), tuple(notes), dict(enumerate(others)))
+
+
+def _fully_labelled(dataset: Dataset) -> tuple[Dataset, list[str]]:
+    """Leave out the images whose unlabelled objects would be taught as background, and say so."""
+    names = [sample.name for sample in dataset.samples if not sample.is_complete]
+    if names and len(names) == len(dataset):
+        raise InputError("every image is partly labelled or tagged, and only the deep detector can learn from those")
+    complete = replace(dataset, samples=tuple(sample for sample in dataset.samples if sample.is_complete))
+    what = "partly labelled or tagged images, left out since only the deep detector learns from them"
+    return complete, [counted(what, names)] if names else []
 
 
 def _read(dataset: Dataset, given: GivenDetections) -> tuple[dict[str, Detections], dict[str, str], bool, list[str]]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scenewise.arrays import Floats
 from scenewise.boxes import areas
 from scenewise.dataset import Dataset
 from scenewise.detect.base import Effort, Job
@@ -24,12 +25,13 @@ class _Budget:
     most_patches: int
     viewing: float  # for each image
     learning: float  # for each image
+    shares: tuple[float, ...]  # of the patches, for the backbone's later blocks: the thinnings to try
 
 
 _BUDGETS: dict[Effort, _Budget] = {
-    "quick": _Budget(1.8, 256, 850, 58, 48),
-    "normal": _Budget(2.1, 400, 1300, 180, 115),
-    "best": _Budget(2.5, 576, 1700, 370, 220),
+    "quick": _Budget(1.8, 256, 850, 58, 48, ()),
+    "normal": _Budget(2.1, 400, 1300, 180, 115, (0.7, 0.4, 0.1)),
+    "best": _Budget(2.5, 576, 1700, 370, 220, ()),
 }
 _SMALL_QUANTILE = 0.2
 _TILE_BELOW = 0.5  # of the wanted span
@@ -43,13 +45,21 @@ _REFINER_STEP = 21.0
 
 @dataclass(frozen=True)
 class Plan:
-    """The resolution, the number of cached `views` for each image (on average), and each network's schedule."""
+    """The resolution, the number of cached `views` for each image (on average), and each network's schedule.
+
+    `shares` are the thinnings of the backbone to prepare for and to try.
+    """
 
     sampling: Sampling
     views: float
     head_batch: int
     head_steps: int
     refiner_steps: int
+    shares: tuple[float, ...]
+
+    def draw_shares(self, count: int, rng: np.random.Generator) -> Floats:
+        """Return how far to thin each example of a batch: half of them not at all."""
+        return np.where(rng.random(count) < 0.5, 1.0, rng.choice(self.shares, count)) if self.shares else np.ones(count)
 
     def describe(self) -> str:
         """Return the resolution in a user's terms."""
@@ -72,7 +82,8 @@ def make_plan(job: Job) -> Plan:
     batch = int(np.clip(round(4000 / patches), 2, 8))
     head_step = 4 + 0.0042 * batch * patches
     least_views = 2.0 if sampling.tiled else 1.0
-    return Plan(sampling, max(views, least_views), batch, round(learning / head_step), round(learning / _REFINER_STEP))
+    steps = round(learning / head_step), round(learning / _REFINER_STEP)
+    return Plan(sampling, max(views, least_views), batch, *steps, budget.shares)
 
 
 def _choose_sampling(dataset: Dataset, budget: _Budget) -> Sampling:

@@ -11,11 +11,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from scenewise.arrays import Floats, Ints
+from scenewise.arrays import Bools, Floats, Ints
 from scenewise.boxes import centres, iou, sizes
 from scenewise.detect.deep.cache import Example
 from scenewise.detect.deep.geometry import CROP_CELLS, CROP_CHANNELS, CROP_MARGIN, CROP_PIXELS, crops, mirrored, spans
 from scenewise.detect.deep.layers import TokenInput, Trunk
+from scenewise.detect.deep.plan import Plan
 from scenewise.learn.export import export
 
 _WIDTH = 48
@@ -27,6 +28,8 @@ _CLASS_WEIGHT = 0.4
 
 class Refiner(nn.Module):
     """Maps crops to each edge's shift and the log of its likely error, in the box's own size, and to class logits."""
+
+    from_edges: Tensor
 
     def __init__(self, scales: Floats, classes: int) -> None:
         super().__init__()
@@ -41,7 +44,7 @@ class Refiner(nn.Module):
         self.out_classes.bias.data -= 2
         along = ((torch.arange(CROP_CELLS) + 0.5) / CROP_CELLS - 0.5) * CROP_MARGIN
         x, y = along.repeat(CROP_CELLS), along.repeat_interleave(CROP_CELLS)
-        self.from_edges = torch.stack([x + 0.5, y + 0.5, x - 0.5, y - 0.5])
+        self.register_buffer("from_edges", torch.stack([x + 0.5, y + 0.5, x - 0.5, y - 0.5]))
 
     def forward(self, pixels: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         # Folding 2x2 pixels into channels first makes the convolution several times faster than on three channels.
@@ -65,14 +68,14 @@ class Refiner(nn.Module):
 class RefinerLessons:
     """Batches of boxes around the true ones, and their loss."""
 
-    def __init__(self, examples: Sequence[Example], box_counts: Ints) -> None:
+    def __init__(self, examples: Sequence[Example], box_counts: Ints, plan: Plan, late: Bools) -> None:
         self._boxes = [
             ((example.pixels, example.tokens), example, index)
             for example in examples
-            if example.pixels is not None
+            if isinstance(example.pixels, np.ndarray) and isinstance(example.tokens, np.ndarray)
             for index in np.flatnonzero(~example.labels.ignored)
         ]
-        self._classes = len(box_counts)
+        self._classes, self._plan, self._early = len(box_counts), plan, ~late[:CROP_CHANNELS]
         self.images = np.array([example.image for _, example, _ in self._boxes], dtype=int)
         self.priorities = box_counts[[example.labels.class_ids[index] for _, example, index in self._boxes]] ** -0.5
 
@@ -90,14 +93,17 @@ class RefinerLessons:
         truth, given = np.where(turn, mirrored(truth), truth), np.where(turn, mirrored(given), given)
 
         pixels, tokens = crops([window for window, _, _ in picks], given)
+        middles = np.minimum(centres(truth).astype(int), corners - 1)
+        ranks = np.array([example.ranks[y, x] for (_, example, _), (x, y) in zip(picks, middles, strict=True)])
+        tokens[ranks > self._plan.draw_shares(len(picks), rng)] *= self._early
         noise = rng.standard_normal((len(picks), 1, 1, tokens.shape[3]), dtype=np.float32)
-        tokens += _TOKEN_NOISE * noise / refiner.tokens.scales.numpy().ravel()
-        shifts, doubts, logits = refiner(torch.from_numpy(pixels), torch.from_numpy(tokens))
+        tokens += _TOKEN_NOISE * noise / refiner.tokens.scales.cpu().numpy().ravel()
+        shifts, doubts, logits = refiner(torch.as_tensor(pixels), torch.as_tensor(tokens))
 
-        wanted = torch.from_numpy(((truth - given)[:_NEAR] / spans(given[:_NEAR])).astype(np.float32))
+        wanted = torch.as_tensor(((truth - given)[:_NEAR] / spans(given[:_NEAR])).astype(np.float32))
         errors, doubts = (shifts[:_NEAR] - wanted).abs(), doubts[:_NEAR]
         laplace = (errors.detach() / doubts.exp() + doubts).mean()
-        presence = torch.from_numpy(((fit - 0.35) / 0.6).clip(0, 1))
+        presence = torch.as_tensor(((fit - 0.35) / 0.6).clip(0, 1))
         entropy = functional.binary_cross_entropy_with_logits(logits, presence) * self._classes
         total: Tensor = 10 * errors.mean() + 0.2 * laplace + _CLASS_WEIGHT * entropy
         return total

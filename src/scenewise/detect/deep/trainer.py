@@ -1,120 +1,87 @@
-"""Training the deep detector: cache the tokens, then teach the head and the refiner side by side.
+"""Training the deep detector: cache the tokens, teach the head and the refiner, and choose the backbone."""
 
-The first fold costs nothing extra. Its images are kept out of a first, long cycle of the learning rate, after which a
-copy of the networks is put aside, and join in for a second, short one. Both copies thus end settled, and score alike.
-"""
-
-import copy
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from typing import Any, Protocol, TypeVar
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
 
-from scenewise.arrays import Bools, Floats, Ints
 from scenewise.detect.base import Job, Trained
-from scenewise.detect.deep.cache import fill_cache
+from scenewise.detect.deep.backbones import fetch_backbones
+from scenewise.detect.deep.cache import Cache, Example, fill_cache
+from scenewise.detect.deep.completion import completed
 from scenewise.detect.deep.detector import DeepDetector
 from scenewise.detect.deep.head import Head, HeadLessons
-from scenewise.detect.deep.plan import BLIND_SHARE, make_plan
+from scenewise.detect.deep.namer import Namer
+from scenewise.detect.deep.naming import fit_namers
+from scenewise.detect.deep.plan import Plan, make_plan
 from scenewise.detect.deep.refiner import Refiner, RefinerLessons
+from scenewise.detect.deep.schedule import as_networks, side_by_side, teach
+from scenewise.detect.deep.thrift import cheapest_backbone
 from scenewise.errors import InputError
-from scenewise.features.backbone import fetch_backbone
-from scenewise.features.runtime import Network, has_bfloat16
-from scenewise.learn.descent import cycle, descend
-from scenewise.parallel import cores
+from scenewise.features.backbone import Backbone
+from scenewise.parallel import in_parallel
+from scenewise.progress import reported
 
-Net = TypeVar("Net", Head, Refiner)
-Pupil = TypeVar("Pupil", contravariant=True)
-
-_SECOND_PEAK = 0.5
-_LATECOMER_WEIGHT = 2.0
-
-
-class Lessons(Protocol[Pupil]):
-    """Items to learn from: for each, the position of its image, and how often it should be drawn."""
-
-    images: Ints
-    priorities: Floats
-
-    def loss(self, network: Pupil, chances: Floats, rng: np.random.Generator, /) -> torch.Tensor: ...
+_SCOUTING_SHARE = 0.4  # of the schedule, for the detector that fills in missing boxes
+_MOST_DENSE_CLASSES = 40
+_USUAL_PROPOSALS, _STRONG, _PROMISING = 15, 0.12, 0.1
 
 
 def train_deep(job: Job) -> Trained:
     """Return the deep detector for a job, with a blind one for each fold."""
     plan = make_plan(job)
-    backbone = fetch_backbone(job.backbone, plan.sampling)
-    cache = fill_cache(job, backbone, plan.views)
-    box_counts = job.dataset.box_counts()
-    head_lessons = HeadLessons(cache.examples, box_counts, plan.head_batch)
-    refiner_lessons = RefinerLessons(cache.examples, box_counts)
+    backbones = fetch_backbones(job, plan.sampling)
+    detectors, cache = teach_deep(job, plan, backbones.make())
+    notes = [plan.describe()]
+    if cheaper := cheapest_backbone(job, detectors[1:], backbones, cache.fitted.probe.numpy(), plan.shares):
+        detectors = [replace(detector, backbone=cheaper[0]) for detector in detectors]
+        notes.append(f"the backbone's second half sees {cheaper[1]:.0%} of the patches, which kept the held-out AP")
+    return Trained(detectors[0], detectors[1:], tuple(notes), {"deep": detectors[0].backbone}, cache.shared)
+
+
+def teach_deep(job: Job, plan: Plan, backbone: Backbone, all_pixels: bool = False) -> tuple[list[DeepDetector], Cache]:
+    """Return what `_learn` does, and the examples that it learned from, in which missing boxes are filled in."""
+    cache = fill_cache(job, backbone, plan.views, all_pixels or len(job.dataset.classes) > _MOST_DENSE_CLASSES)
+    if any(example.unboxed.any() for example in cache.examples):
+        head_steps, refiner_steps = (round(steps * _SCOUTING_SHARE) for steps in (plan.head_steps, plan.refiner_steps))
+        brief = replace(plan, head_steps=head_steps, refiner_steps=refiner_steps, shares=())
+        (scout,) = _learn(replace(job, folds=[]), brief, backbone, cache)
+        filled = in_parallel(lambda one: completed(one, job.dataset.samples[one.image].tags, scout), cache.examples)
+        examples = list(reported(filled, len(cache.examples), "Filling in missing boxes", job.progress))
+        cache = replace(cache, examples=examples)
+    return _learn(job, plan, backbone, cache), cache
+
+
+def _learn(job: Job, plan: Plan, backbone: Backbone, cache: Cache) -> list[DeepDetector]:
+    """Return a detector that learned from every image, and then one that is blind to each fold."""
+    classes, examples, box_counts = job.dataset.classes, cache.examples, job.dataset.box_counts()
+    namers: Sequence[Namer | None] = [None] * (len(job.folds) + 1)
+    if len(classes) > _MOST_DENSE_CLASSES:
+        namers = fit_namers(examples, len(classes), job.folds, job.seed)
+        examples, box_counts = [_as_one_class(example) for example in examples], box_counts.sum(keepdims=True)
+    scales, late = cache.fitted.scales.numpy(), cache.fitted.late.numpy()
+    head_lessons = HeadLessons(examples, box_counts, plan, late)
+    refiner_lessons = RefinerLessons(examples, box_counts, plan, late)
     if not len(refiner_lessons.images):
         raise InputError("every labelled box is too small to see; if they are fractions of the image, use pixels")
 
     runs = max(len(job.folds), 1)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(job.seed)
-        heads = [Head(cache.scales, len(box_counts)) for _ in range(runs)]
-        refiners = [Refiner(cache.scales, len(box_counts)) for _ in range(runs)]
-    stop = threading.Event()
-    with _cores_halved(), ThreadPoolExecutor(2) as pool:
-        taught: tuple[Future[Any], ...] = (
-            pool.submit(_teach, heads, head_lessons, plan.head_steps, job, "Learning to find objects", stop),
-            pool.submit(_teach, refiners, refiner_lessons, plan.refiner_steps, job, "Learning their edges", stop),
-        )
-        try:
-            wait(taught, return_when=FIRST_EXCEPTION)
-        finally:
-            stop.set()
-    final, *blind = (
-        DeepDetector(job.dataset.classes, backbone, cache.reducer, Network(head.to_onnx()), Network(refiner.to_onnx()))
-        for head, refiner in zip(*[future.result() for future in taught], strict=True)
+        heads = [Head(scales, len(box_counts)) for _ in range(runs)]
+        refiners = [Refiner(scales, len(box_counts)) for _ in range(runs)]
+    taught = side_by_side(
+        partial(teach, heads, head_lessons, plan.head_steps, job, "Learning to find objects"),
+        partial(teach, refiners, refiner_lessons, plan.refiner_steps, job, "Learning their edges"),
     )
-    return Trained(final, blind, (plan.describe(),), {"deep": backbone}, cache.shared)
+    return [
+        DeepDetector(classes, backbone, cache.reducer, head, refiner, _USUAL_PROPOSALS, _STRONG, _PROMISING, namer)
+        for head, refiner, namer in zip(*map(as_networks, taught), namers, strict=True)
+    ]
 
 
-def _teach(
-    networks: list[Net], lessons: Lessons[Net], steps: int, job: Job, stage: str, stop: threading.Event
-) -> list[Net]:
-    """Return the first network, taught on every image, and then one that is blind to each fold."""
-    blind_steps = round(steps * BLIND_SHARE)
-    total, done = steps + blind_steps * (len(networks) - 1), 0
-    # Some CPUs run networks in bfloat16 on AVX2, where PyTorch has no kernels to train them in it.
-    bfloat16 = has_bfloat16() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    blind: list[Net] = []
-    for run, network in enumerate(networks):
-        held_out = np.isin(lessons.images, job.folds[run] if job.folds else [])
-        loss = _loss(network, lessons, held_out, blind_steps, np.random.default_rng([job.seed, 2, run]))
-        paces = cycle(blind_steps) + ([] if run else cycle(steps - blind_steps, _SECOND_PEAK))
-        for step in descend(network, loss, paces, bfloat16):
-            if stop.is_set():
-                return []
-            done += 1
-            job.progress(stage, done, total)
-            if step == blind_steps:
-                blind.append(copy.deepcopy(network))
-    return networks[:1] + blind[: len(job.folds)]
-
-
-def _loss(
-    network: Net, lessons: Lessons[Net], held_out: Bools, blind_steps: int, rng: np.random.Generator
-) -> Callable[[int], torch.Tensor]:
-    early = lessons.priorities * ~held_out
-    late = lessons.priorities * np.where(held_out, _LATECOMER_WEIGHT, 1)
-    if not early.any():  # the fold has every usable box, so its blind copy has nothing to learn from
-        return lambda step: lessons.loss(network, late / late.sum(), rng) * (step >= blind_steps)
-    return lambda step: lessons.loss(network, early / early.sum() if step < blind_steps else late / late.sum(), rng)
-
-
-@contextmanager
-def _cores_halved() -> Iterator[None]:
-    """Networks this small keep the cores busier side by side than by sharing each operation."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(max(1, min(cores() // 2, 4)))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+def _as_one_class(example: Example) -> Example:
+    labels = replace(example.labels, class_ids=0 * example.labels.class_ids)
+    return replace(example, labels=labels, unboxed=np.array([example.unboxed.any()]))

@@ -9,6 +9,7 @@ from PIL import Image
 from scenewise.arrays import Pixels
 from scenewise.boxes import areas, centres, clip, sizes
 from scenewise.dataset import Labels
+from scenewise.detect.deep.geometry import mirrored
 from scenewise.features.windows import LEAST_SIDE, Sampling, Window
 
 _LEAST_VISIBLE = 0.3
@@ -27,17 +28,17 @@ class View:
 def views_of(image: Image.Image, labels: Labels, sampling: Sampling, rng: np.random.Generator) -> Iterator[View]:
     """Yield the whole image exactly as detection will see it, then random variations without end."""
     levels = sampling.levels(*image.size)
-    yield _view(image, labels, levels[0][0], finest=len(levels) == 1)
+    yield view_in(image, labels, levels[0][0], finest=len(levels) == 1)
     mirror = True
     while True:
         level = levels[-1] if rng.random() < _FINEST_SHARE else levels[rng.integers(len(levels))]
         window = _shaken(level[0], rng) if level is levels[0] else _placed(level[0], image.size, labels, rng)
-        view = _recoloured(_view(image, labels, window, finest=level is levels[-1]), rng)
-        yield _mirrored(view, window.columns) if mirror else view
+        view = recoloured(view_in(image, labels, window, finest=level is levels[-1]), rng)
+        yield flipped(view, window.columns) if mirror else view
         mirror = not mirror
 
 
-def _recoloured(view: View, rng: np.random.Generator) -> View:
+def recoloured(view: View, rng: np.random.Generator) -> View:
     """Return the view under a slightly different light. Hue hardly moves, since it can be what tells classes apart."""
     curve = 255 * np.linspace(0, 1, 256) ** np.exp(rng.uniform(-0.25, 0.25))
     gains = rng.uniform(0.8, 1.15) * rng.uniform(0.95, 1.05, (3, 1))
@@ -45,7 +46,7 @@ def _recoloured(view: View, rng: np.random.Generator) -> View:
     return replace(view, pixels=np.array(Image.fromarray(view.pixels).point(table)))
 
 
-def _view(image: Image.Image, labels: Labels, window: Window, finest: bool) -> View:
+def view_in(image: Image.Image, labels: Labels, window: Window, finest: bool) -> View:
     whole = window.to_grid(labels.xyxy)
     seen = clip(whole, window.columns, window.rows)
     unfair = (areas(seen) < _LEAST_VISIBLE * areas(whole)) | (sizes(seen).min(axis=1) < 0.02)
@@ -74,6 +75,6 @@ def _placed(tile: Window, image_size: tuple[int, int], labels: Labels, rng: np.r
     return replace(tile, left=left, top=top, width=side, height=side)
 
 
-def _mirrored(view: View, columns: int) -> View:
-    xyxy = view.labels.xyxy[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [columns, 0, columns, 0]
+def flipped(view: View, columns: int) -> View:
+    xyxy = mirrored(view.labels.xyxy) * [-1, 1, -1, 1] + [columns, 0, columns, 0]
     return View(np.ascontiguousarray(view.pixels[:, ::-1]), replace(view.labels, xyxy=xyxy))

@@ -7,7 +7,7 @@ import numpy as np
 from scenewise.arrays import Floats, Ints
 
 _SHRINKAGE = 0.3  # of the mean variance within labels
-_LEAST_SCATTER = 1e-3  # the rows have unit length
+_LEAST_SCATTER = 1e-3  # for rows of unit length or more
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +27,8 @@ def fit_discriminant(x: Floats, labels: Ints, count: int) -> Discriminant:
     means = np.zeros((count, x.shape[1]))
     np.add.at(means, labels, x)
     means /= np.maximum(np.bincount(labels, minlength=count), 1)[:, None]
-    residuals = x - means[labels]
-    within = residuals.T @ residuals / len(x)
+    residuals = x - means.astype(x.dtype)[labels]
+    within = residuals.T @ residuals / max(len(x), 1)
     ridge = _SHRINKAGE * max(np.trace(within), _LEAST_SCATTER) / len(within)
     weights = np.linalg.solve(within + ridge * np.eye(len(within)), means.T)
     return Discriminant(weights.astype(np.float32), -(means.T * weights).sum(axis=0) / 2)

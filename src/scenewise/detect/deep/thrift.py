@@ -1,0 +1,43 @@
+"""Choosing how few patches the backbone's later blocks may see, by the accuracy on held-out images."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from scenewise.arrays import Floats
+from scenewise.detect.base import Job
+from scenewise.detect.deep.backbones import Backbones
+from scenewise.detect.deep.detector import DeepDetector
+from scenewise.features.backbone import Backbone
+from scenewise.features.dinov2 import Thinning
+from scenewise.features.frame import Frame
+from scenewise.metrics.evaluation import mean_ap
+from scenewise.parallel import in_parallel
+from scenewise.progress import reported
+
+_TOLERANCE = 0.007  # of AP
+_FEWEST_IMAGES, _MOST_IMAGES = 30, 100
+
+
+def cheapest_backbone(
+    job: Job, blind: Sequence[DeepDetector], backbones: Backbones, probe: Floats, shares: Sequence[float]
+) -> tuple[Backbone, float] | None:
+    """Go down the `shares` while the blind detectors keep their AP, and return the last backbone that held, if any."""
+    trials = [(job.dataset.samples[i], one) for fold, one in zip(job.folds, blind, strict=True) for i in fold]
+    trials = trials[:: -(-len(trials) // _MOST_IMAGES) or 1]
+    if not shares or sum(not sample.labels.ignored.all() for sample, _ in trials) < _FEWEST_IMAGES:
+        return None
+
+    def accuracy(backbone: Backbone, stage: str) -> float:
+        found = in_parallel(
+            lambda trial: replace(trial[1], backbone=backbone).detect(Frame(str(trial[0].path))), trials
+        )
+        truths = [sample.labels for sample, _ in trials]
+        return mean_ap(truths, list(reported(found, len(trials), stage, job.progress)))[0]
+
+    full, chosen = accuracy(blind[0].backbone, "Trying every patch"), None
+    for share in shares:
+        backbone = backbones.make(Thinning(probe, share))
+        if accuracy(backbone, f"Trying {share:.0%} of the patches") < full - _TOLERANCE:
+            break
+        chosen = backbone, share
+    return chosen

@@ -1,0 +1,46 @@
+"""Views of images that nobody labelled, with the teacher's boxes for labels."""
+
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from scenewise.dataset import Labels
+from scenewise.detect.base import Job
+from scenewise.detect.deep.cache import Example
+from scenewise.detect.deep.completion import completed
+from scenewise.detect.deep.detector import DeepDetector
+from scenewise.detect.deep.views import views_of
+from scenewise.errors import InputError
+from scenewise.io.images import load_image
+from scenewise.io.spool import Spool
+from scenewise.parallel import in_parallel
+from scenewise.progress import reported
+
+_BYTES = 300e6
+_TILED_VIEWS = 4
+
+
+def taught_examples(job: Job, teacher: DeepDetector) -> tuple[list[Example], tuple[str, ...]]:
+    """Return the examples, which belong to no fold, and a message for each image that cannot be read."""
+    spool, sampling = Spool(_BYTES), teacher.backbone.sampling
+    anything = np.ones(len(job.dataset.classes), dtype=bool)
+
+    def look(numbered: tuple[int, Path]) -> list[Example] | str:
+        try:
+            image = Image.fromarray(load_image(numbered[1]))
+        except InputError as error:
+            return str(error)
+        examples = []
+        views = views_of(image, Labels([], []), sampling, np.random.default_rng([job.seed, 5, numbered[0]]))
+        for view in islice(views, _TILED_VIEWS if sampling.tiled else 1):
+            (tokens,) = teacher.reducer(teacher.backbone.encode(view.pixels)[0])
+            bare = Example(-1, spool.keep(tokens), view.labels, spool.keep(view.pixels), np.zeros(0), anything)
+            examples.append(completed(bare, (), teacher))
+        return examples
+
+    stage = "Labelling the other images"
+    results = list(reported(in_parallel(look, enumerate(job.unlabelled)), len(job.unlabelled), stage, job.progress))
+    examples = [example for result in results if isinstance(result, list) for example in result]
+    return examples, tuple(result for result in results if isinstance(result, str))

@@ -1,0 +1,29 @@
+"""Running a stored graph on an NVIDIA GPU, which OpenVINO cannot do, with ONNX Runtime."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from scenewise.errors import InputError
+
+_PROVIDER = "CUDAExecutionProvider"
+_ADVICE = "the device cuda needs an NVIDIA GPU, its driver, and `pip install 'scenewise[cuda]'`"
+
+
+def on_gpu(graph: bytes) -> Callable[[Sequence[NDArray[Any]]], tuple[NDArray[Any], ...]]:
+    """Return the graph as a function that threads may share. It never falls back to the CPU in silence."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise InputError(_ADVICE) from error
+    if _PROVIDER not in onnxruntime.get_available_providers():
+        raise InputError(_ADVICE)
+    onnxruntime.preload_dlls()  # PyTorch's copies of CUDA and cuDNN
+    session = onnxruntime.InferenceSession(graph, providers=[_PROVIDER], enable_fallback=False)
+    if _PROVIDER not in session.get_providers():
+        raise InputError(_ADVICE)
+    names = [one.name for one in session.get_inputs()]
+    return lambda inputs: tuple(session.run(None, dict(zip(names, inputs, strict=True))))
