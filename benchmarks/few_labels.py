@@ -2,9 +2,9 @@
 
     python benchmarks/few_labels.py DATA_FOLDER --results results.jsonl [--figure FILE.png]
 
-To fit in half an hour, the detector is trained alone, with the steps that its final copy gets at `--effort quick`, and
-with no folds or context. Each set has one resolution and one backbone, whose passes are remembered. A draw's images
-come from a pool of at most 200, and its larger sets hold its smaller ones. Runs in the results file are not repeated.
+To save time the detector is trained alone, at `--effort quick` with no folds or context. Each set has one
+resolution and one backbone, whose passes are remembered. A draw's images come from a pool of at most 200, and its
+larger sets hold its smaller ones. Runs in the results file are not repeated.
 """
 
 import argparse
@@ -70,9 +70,10 @@ class Bench:
         self.backbone = Remembering(fetch_backbones(job, self.sampling).make().network, self.sampling)
         self.models = {}
 
-    def train(self, samples, seed: int) -> sw.Model:
+    def train(self, samples, size: int, seed: int) -> sw.Model:
         job = Job(replace(self.pool, samples=tuple(samples)), [], False, "quick", seed, None, silent)
-        plan = replace(make_plan(replace(job, folds=[np.zeros(0)] * 2)), sampling=self.sampling)
+        plan = make_plan(replace(job, dataset=replace(self.pool, samples=self.pool.samples[:size])))
+        plan = replace(plan, sampling=self.sampling, views=max(plan.views * size / len(samples), 1))
         (detector,), _ = teach_deep(job, plan, self.backbone)
         classes = self.pool.classes
         return sw.Model(classes, detector, unchanged(len(classes)), None, Summary(None, "", (), ()))
@@ -81,7 +82,7 @@ class Bench:
         if (way, size, draw) not in self.models:
             with tempfile.TemporaryDirectory() as folder:
                 samples = self.samples(way, size, draw, Path(folder))
-                self.models[way, size, draw] = self.train(samples, draw), samples
+                self.models[way, size, draw] = self.train(samples, size, draw), samples
         return self.models[way, size, draw]
 
     def samples(self, way: str, size: int, draw: int, folder: Path) -> list:

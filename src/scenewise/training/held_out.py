@@ -45,7 +45,7 @@ def learn_context(
     settings: Settings,
     progress: Progress,
 ) -> Learned:
-    """Judge each fold by experts that were fitted on the other fully labelled images, and keep what the folds vouch for.
+    """Judge each fold by experts that were fitted on the other complete images, and keep what the folds vouch for.
 
     `groups` are those of the held-out images, within which fusion takes them to be alike.
     """

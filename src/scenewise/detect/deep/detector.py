@@ -51,13 +51,11 @@ class DeepDetector:
         self.backbone.share(frame.shared, summary)
         return found
 
-    def in_window(self, tokens: Tokens, pixels: Pixels | None) -> Detections:
-        """Return the boxes in one window, in patches. Without its `pixels` they are the head's alone."""
+    def in_window(self, tokens: Tokens, pixels: Pixels) -> Detections:
+        """Return the boxes in one window, in patches."""
         logits, distances = self.head(tokens[None])
         corner = np.array(tokens.shape[1::-1])
         found = proposals(logits, distances, corner[0] * SUBCELLS, corner, self.classes, WEAKEST)
         found = found[: max(self.usual_proposals, int((found.scores > self.strong).sum()))]
-        if not len(found) or pixels is None:
-            return found
         found = refine(self.refiner, found, pixels, tokens, self.promising)
         return self.namer.name(found, tokens, pixels, self.classes) if self.namer else found

@@ -14,9 +14,6 @@ from scenewise.dataset import Dataset
 from scenewise.detect.base import Effort, Job
 from scenewise.features.windows import FINEST_PATCH, PATCH, TILE, Sampling
 
-BLIND_SHARE = 0.7
-"""The part of the schedule that passes before the held-out images join in."""
-
 
 @dataclass(frozen=True)
 class _Budget:
@@ -77,8 +74,7 @@ def make_plan(job: Job) -> Plan:
     view_cost = 0.055 * patches + 3.2e-5 * patches**2
     views = budget.viewing * work * max(count, _FEWEST_VIEWED) / count / view_cost
     views = min(views, _MOST_VIEWS * work, _CACHED_PATCHES / (count * patches))
-    runs = 1 + BLIND_SHARE * max(len(job.folds) - 1, 0)
-    learning = budget.learning * max(count * work, _FEWEST_LEARNED) / runs
+    learning = budget.learning * max(count * work, _FEWEST_LEARNED)
     batch = int(np.clip(round(4000 / patches), 2, 8))
     head_step = 4 + 0.0042 * batch * patches
     least_views = 2.0 if sampling.tiled else 1.0

@@ -17,7 +17,6 @@ import torch
 from scenewise.arrays import Bools, Floats, Ints
 from scenewise.detect.base import Job
 from scenewise.detect.deep.head import Head
-from scenewise.detect.deep.plan import BLIND_SHARE
 from scenewise.detect.deep.refiner import Refiner
 from scenewise.features.runtime import Network
 from scenewise.learn.descent import cycle, descend, trains_in_bfloat16
@@ -27,6 +26,7 @@ Net = TypeVar("Net", Head, Refiner)
 Pupil = TypeVar("Pupil", contravariant=True)
 
 LATECOMER_WEIGHT = 2.0
+_BLIND_SHARE = 0.7  # of the schedule, which passes before the held-out images join in
 _SECOND_PEAK = 0.5
 
 
@@ -55,7 +55,7 @@ def teach(
     networks: list[Net], lessons: Lessons[Net], steps: int, job: Job, stage: str, stop: threading.Event
 ) -> list[Net]:
     """Return the first network, taught on every image, and then one that is blind to each fold."""
-    blind_steps = round(steps * BLIND_SHARE)
+    blind_steps = round(steps * _BLIND_SHARE)
     total, done = steps + blind_steps * (len(networks) - 1), 0
     blind: list[Net] = []
     for run, network in enumerate(networks):

@@ -10,7 +10,7 @@ import torch
 from scenewise.detect.base import Job, Trained
 from scenewise.detect.deep.backbones import fetch_backbones
 from scenewise.detect.deep.cache import Cache, Example, fill_cache
-from scenewise.detect.deep.completion import completed
+from scenewise.detect.deep.completion import fit_completer
 from scenewise.detect.deep.detector import DeepDetector
 from scenewise.detect.deep.head import Head, HeadLessons
 from scenewise.detect.deep.namer import Namer
@@ -24,7 +24,6 @@ from scenewise.features.backbone import Backbone
 from scenewise.parallel import in_parallel
 from scenewise.progress import reported
 
-_SCOUTING_SHARE = 0.4  # of the schedule, for the detector that fills in missing boxes
 _MOST_DENSE_CLASSES = 40
 _USUAL_PROPOSALS, _STRONG, _PROMISING = 15, 0.12, 0.1
 
@@ -43,12 +42,12 @@ def train_deep(job: Job) -> Trained:
 
 def teach_deep(job: Job, plan: Plan, backbone: Backbone, all_pixels: bool = False) -> tuple[list[DeepDetector], Cache]:
     """Return what `_learn` does, and the examples that it learned from, in which missing boxes are filled in."""
-    cache = fill_cache(job, backbone, plan.views, all_pixels or len(job.dataset.classes) > _MOST_DENSE_CLASSES)
-    if any(example.unboxed.any() for example in cache.examples):
-        head_steps, refiner_steps = (round(steps * _SCOUTING_SHARE) for steps in (plan.head_steps, plan.refiner_steps))
-        brief = replace(plan, head_steps=head_steps, refiner_steps=refiner_steps, shares=())
-        (scout,) = _learn(replace(job, folds=[]), brief, backbone, cache)
-        filled = in_parallel(lambda one: completed(one, job.dataset.samples[one.image].tags, scout), cache.examples)
+    is_partial = not all(sample.is_complete for sample in job.dataset.samples)
+    cache = fill_cache(job, backbone, plan.views, all_pixels or is_partial or _has_many_classes(job))
+    if is_partial:
+        (scout,) = _learn(replace(job, folds=[]), replace(plan, shares=()), backbone, cache)
+        completer, samples = fit_completer(scout, cache.examples), job.dataset.samples
+        filled = in_parallel(lambda example: completer.complete(example, samples[example.image].tags), cache.examples)
         examples = list(reported(filled, len(cache.examples), "Filling in missing boxes", job.progress))
         cache = replace(cache, examples=examples)
     return _learn(job, plan, backbone, cache), cache
@@ -58,7 +57,7 @@ def _learn(job: Job, plan: Plan, backbone: Backbone, cache: Cache) -> list[DeepD
     """Return a detector that learned from every image, and then one that is blind to each fold."""
     classes, examples, box_counts = job.dataset.classes, cache.examples, job.dataset.box_counts()
     namers: Sequence[Namer | None] = [None] * (len(job.folds) + 1)
-    if len(classes) > _MOST_DENSE_CLASSES:
+    if _has_many_classes(job):
         namers = fit_namers(examples, len(classes), job.folds, job.seed)
         examples, box_counts = [_as_one_class(example) for example in examples], box_counts.sum(keepdims=True)
     scales, late = cache.fitted.scales.numpy(), cache.fitted.late.numpy()
@@ -80,6 +79,10 @@ def _learn(job: Job, plan: Plan, backbone: Backbone, cache: Cache) -> list[DeepD
         DeepDetector(classes, backbone, cache.reducer, head, refiner, _USUAL_PROPOSALS, _STRONG, _PROMISING, namer)
         for head, refiner, namer in zip(*map(as_networks, taught), namers, strict=True)
     ]
+
+
+def _has_many_classes(job: Job) -> bool:
+    return len(job.dataset.classes) > _MOST_DENSE_CLASSES
 
 
 def _as_one_class(example: Example) -> Example:

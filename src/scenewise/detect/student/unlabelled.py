@@ -9,8 +9,7 @@ from PIL import Image
 from scenewise.dataset import Labels
 from scenewise.detect.base import Job
 from scenewise.detect.deep.cache import Example
-from scenewise.detect.deep.completion import completed
-from scenewise.detect.deep.detector import DeepDetector
+from scenewise.detect.deep.completion import Completer
 from scenewise.detect.deep.views import views_of
 from scenewise.errors import InputError
 from scenewise.io.images import load_image
@@ -22,8 +21,9 @@ _BYTES = 300e6
 _TILED_VIEWS = 4
 
 
-def taught_examples(job: Job, teacher: DeepDetector) -> tuple[list[Example], tuple[str, ...]]:
+def taught_examples(job: Job, completer: Completer) -> tuple[list[Example], tuple[str, ...]]:
     """Return the examples, which belong to no fold, and a message for each image that cannot be read."""
+    teacher = completer.detector
     spool, sampling = Spool(_BYTES), teacher.backbone.sampling
     anything = np.ones(len(job.dataset.classes), dtype=bool)
 
@@ -37,7 +37,7 @@ def taught_examples(job: Job, teacher: DeepDetector) -> tuple[list[Example], tup
         for view in islice(views, _TILED_VIEWS if sampling.tiled else 1):
             (tokens,) = teacher.reducer(teacher.backbone.encode(view.pixels)[0])
             bare = Example(-1, spool.keep(tokens), view.labels, spool.keep(view.pixels), np.zeros(0), anything)
-            examples.append(completed(bare, (), teacher))
+            examples.append(completer.complete(bare))
         return examples
 
     stage = "Labelling the other images"
