@@ -16,7 +16,7 @@ from scenewise.detect.deep.detector import DeepDetector
 from scenewise.detections import Detections
 from scenewise.parallel import in_parallel
 
-_SURE, _POSSIBLE = 0.5, 0.25  # of the usual score
+_SURE, _POSSIBLE = 0.25, 0.1  # of the usual score
 _SAME_OBJECT = 0.4
 _SAMPLE = 200
 

@@ -19,7 +19,7 @@ _CORE_RADII = (0.9 / SUBCELLS, 6.0)  # at least to the nearest cell
 _BACKGROUND_WEIGHT = 0.3
 _BOX_WEIGHT = 2.0
 _SETTLED = -4.0  # background under this logit has a focal loss too small to be worth computing
-_PLAUSIBLE = -1.5  # over this logit, a cell of a partly labelled image may well be on an object
+_PLAUSIBLE = -3.2  # in a partly labelled image; any higher, and unlabelled objects are memorised as background
 
 
 class Readout(nn.Linear):
