@@ -1,3 +1,4 @@
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
@@ -30,6 +31,40 @@ def tiny_backbone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("backbone")
     network.save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_trunk(tmp_path_factory):
+    """A folder with random weights in MobileNetV3's layout: narrow, and with a second block in two stages only."""
+    from safetensors.numpy import save_file
+
+    rng, weights = np.random.default_rng(0), {}
+
+    def layer(name, norm, outputs, inputs, side=1):
+        weights[f"{name}.weight"] = rng.normal(0, (2 / inputs) ** 0.5 / side, (outputs, inputs, side, side))
+        for key in ("weight", "running_var", "bias", "running_mean"):
+            weights[f"{norm}.{key}"] = rng.uniform(-0.1, 0.1, outputs) + (key in ("weight", "running_var"))
+
+    layer("conv_stem", "bn1", 16, 3, 3)
+    layer("blocks.0.0.conv_dw", "blocks.0.0.bn1", 16, 1, 3)
+    layer("blocks.0.0.conv_pw", "blocks.0.0.bn2", 16, 16)
+    for block in ("1.0", "2.0", "3.0", "4.0", "4.1", "5.0", "5.1"):
+        for number, (name, inputs, side) in enumerate([("pw", 16, 1), ("dw", 1, 3), ("pwl", 16, 1)], 1):
+            layer(f"blocks.{block}.conv_{name}", f"blocks.{block}.bn{number}", 16, inputs, side)
+    for name in ("reduce", "expand"):
+        weights[f"blocks.4.0.se.conv_{name}.weight"] = rng.normal(0, 0.1, (16, 16, 1, 1))
+        weights[f"blocks.4.0.se.conv_{name}.bias"] = np.ones(16)
+    folder = tmp_path_factory.mktemp("trunk")
+    save_file({name: value.astype(np.float32) for name, value in weights.items()}, folder / "model.safetensors")
+    return folder
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """A schedule of a few steps, for tests of what happens and not of how well."""
+    from scenewise.detect.deep import plan
+
+    monkeypatch.setitem(plan._BUDGETS, "quick", replace(plan._BUDGETS["quick"], viewing=5, learning=4))
 
 
 @pytest.fixture(scope="session")

@@ -110,3 +110,14 @@ def test_files_of_version_2_still_give_their_results(monkeypatch):
     expected, results = json.loads((folder / "format-2.json").read_text()), results_of_version_2(folder)
     for kind, values in expected.items():
         np.testing.assert_allclose(results[kind], values, atol=0.05, err_msg=kind)
+
+
+@pytest.mark.parametrize("kind", ["student", "many-classes"])
+def test_files_of_version_3_still_give_their_boxes(kind):
+    folder = Path(__file__).parent / "data"
+    expected = json.loads((folder / "format-3.json").read_text())[kind]
+    found = sw.load(folder / f"format-3-{kind}.model").detect(folder / "format-3.png", min_score=0)[:2]
+    found = found[np.argsort(found.xyxy[:, 0])]
+    assert list(found.labels) == expected["labels"]
+    np.testing.assert_allclose(found.xyxy, expected["xyxy"], atol=1)
+    np.testing.assert_allclose(found.scores, expected["scores"], atol=0.1)

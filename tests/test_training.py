@@ -7,18 +7,13 @@ from PIL import Image
 import scenewise as sw
 from scenewise import parts
 from scenewise.boxes import iou
-from scenewise.detect.base import Trained
-from scenewise.detect.deep import plan, trainer
+from scenewise.detect.base import Job, Trained
+from scenewise.detect.deep import plan, schedule
 from scenewise.features.frame import Frame
 from scenewise.gists import make_gist
+from scenewise.learn import descent
 from scenewise.progress import silent
 from scenewise.training.preparation import prepare
-
-
-@pytest.fixture
-def brief(monkeypatch):
-    """A schedule of a few steps, for tests of what happens and not of how well."""
-    monkeypatch.setitem(plan._BUDGETS, "quick", replace(plan._BUDGETS["quick"], viewing=5, learning=4))
 
 
 def test_it_finds_the_squares_and_nothing_else(squares):
@@ -82,7 +77,7 @@ def test_twenty_images_and_a_class_with_three_boxes(real_backbone, tmp_path):
 
 
 def test_one_image_trains_in_float32_too(write_squares, tiny_backbone, brief, tmp_path, monkeypatch):
-    monkeypatch.setattr(trainer, "has_bfloat16", lambda: False)
+    monkeypatch.setattr(descent, "has_bfloat16", lambda: False)
     model = sw.train(sw.read_dataset(write_squares(tmp_path, 1)), effort="quick", backbone=tiny_backbone)
     assert model.summary.held_out is None
     assert np.isfinite(model.detect(tmp_path / "0.png", min_score=0).xyxy).all()
@@ -99,9 +94,9 @@ def test_blind_detectors_never_learn_from_their_fold(squares):
             seen.setdefault(id(network), []).append(set(np.flatnonzero(chances)))
             return network.weight.sum() + network.bias.sum()
 
-    networks = [trainer.torch.nn.Linear(2, 2) for _ in ready.folds]
-    job = trainer.Job(ready.dataset, ready.folds, False, "quick", 0, None, silent)
-    trainer._teach(networks, Spy(), 20, job, "", trainer.threading.Event())
+    networks = [schedule.torch.nn.Linear(2, 2) for _ in ready.folds]
+    job = Job(ready.dataset, ready.folds, False, "quick", 0, None, silent)
+    schedule.teach(networks, Spy(), 20, job, "", schedule.threading.Event())
     everything = set(range(len(ready.dataset)))
     assert seen[id(networks[0])] == [everything - set(ready.folds[0])] * 14 + [everything] * 6
     for network, fold in zip(networks[1:], ready.folds[1:], strict=True):

@@ -63,6 +63,16 @@ def assert_same(found, expected):
         assert (near & (np.abs(logit(found.scores) - logit(score)) < 0.03) & (np.array(found.labels) == label)).any()
 
 
+@pytest.mark.parametrize("kind", ["student", "many-classes"])
+def test_a_student_and_a_thinned_model_of_many_classes_give_the_boxes_of_detect(kind, exported):
+    stored, picture = sw.load(DATA / f"format-3-{kind}.model"), sw.load_image(DATA / "format-3.png")
+    expected, found = stored.detect(picture, min_score=0), exported(stored)[1](picture, 0.0)
+    assert len(expected) >= 2 and abs(len(found) - len(expected)) <= 2
+    assert sorted(found.labels[:2]) == sorted(expected.labels[:2])
+    for box, score in zip(expected.xyxy[:2], expected.scores, strict=False):  # the runtimes round integers differently
+        assert ((np.abs(found.xyxy - box).max(axis=1) < 0.5) & (np.abs(found.scores - score) < 0.05)).any()
+
+
 def test_the_file_gives_the_boxes_of_detect_with_their_context(model, image, exported):
     notes, detect = exported(model)
     assert not notes

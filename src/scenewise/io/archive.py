@@ -23,7 +23,7 @@ from scenewise.io.graphs import check_graph
 from scenewise.io.output import whole_file
 from scenewise.io.stored import blaming, check_fields
 
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 2 * 1024**3
 MAX_INDEX_BYTES = 32 * 1024**2
 MAX_DEPTH = 32

@@ -36,7 +36,8 @@ def taught_examples(job: Job, completer: Completer) -> tuple[list[Example], tupl
         views = views_of(image, Labels([], []), sampling, np.random.default_rng([job.seed, 5, numbered[0]]))
         for view in islice(views, _TILED_VIEWS if sampling.tiled else 1):
             (tokens,) = teacher.reducer(teacher.backbone.encode(view.pixels)[0])
-            bare = Example(-1, spool.keep(tokens), view.labels, spool.keep(view.pixels), np.zeros(0), anything)
+            ranks = np.zeros(tokens.shape[:2], np.float16)
+            bare = Example(-1, spool.keep(tokens), view.labels, spool.keep(view.pixels), ranks, anything)
             examples.append(completer.complete(bare))
         return examples
 
