@@ -1,0 +1,45 @@
+"""Memory and time of `scenewise train` on a set, and on one with ten times its images.
+
+    python benchmarks/large_set.py DATA_FOLDER
+
+The larger set is `voc`'s 900 training images, each under ten names. Training encodes and keeps every one of them.
+"""
+
+import argparse
+import resource
+import tempfile
+from pathlib import Path
+
+from training import scenewise
+
+import scenewise as sw
+
+
+def write_set(dataset: sw.Dataset, copies: int, folder: Path) -> None:
+    rows = ["filename,class,xmin,ymin,xmax,ymax"]
+    for copy in range(copies):
+        for sample in dataset.samples:
+            (folder / (name := f"{copy}-{sample.path.name}")).symlink_to(sample.path.resolve())
+            for xyxy, class_id in zip(sample.labels.xyxy, sample.labels.class_ids, strict=True):
+                rows.append(",".join([name, dataset.classes[class_id], *map(str, xyxy)]))
+    (folder / "labels.csv").write_text("\n".join(rows))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="the folder that holds the sets, each under its name")
+    parser.add_argument("--effort", default="quick")
+    options = parser.parse_args()
+    dataset = sw.read_dataset(options.data / "voc", "train")
+    print("| Images | Time | Processor time | Memory |\n| --- | --- | --- | --- |")
+    for copies in (1, 10):
+        with tempfile.TemporaryDirectory() as folder:
+            write_set(dataset, copies, Path(folder))
+            before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            _, seconds, memory = scenewise("train", folder, "-o", Path(folder, "model"), "--effort", options.effort)
+            used = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        print(f"| {copies * len(dataset):,} | {seconds:.0f} s | {used:.0f} s | {memory:.1f} GB |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
