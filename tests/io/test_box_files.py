@@ -66,6 +66,45 @@ def test_every_format_round_trips_and_rescoring_changes_only_scores(make, form):
         opened.check_output(root / "found", [root / "found"])
 
 
+@pytest.mark.parametrize("form", sorted(WRITERS.keys() - {"voc"}))
+def test_a_file_that_was_saved_as_utf16_is_rescored_as_it_is(make, form):
+    root, results = make({"images/1.jpg": (200, 100)}), made(1, ("cat",), ("1.jpg",))
+    halved = [ImageResult("1.jpg", 200, 100, results[0].detections.with_scores(results[0].detections.scores / 2))]
+    for name, own in (("found", results), ("expected", halved)):
+        write_detections(root / name, form, ("cat",), own)
+        for file, content in contents(root / name).items():
+            (root / name / file).write_bytes(content.decode().encode("utf-16"))
+    opened = open_scores(root / "found", find_inputs([root / "images"]), {}, ("cat",))
+    opened.write(root / "new", [halved[0].detections.scores])
+    assert contents(root / "new") == contents(root / "expected")
+
+
+@pytest.mark.parametrize(
+    "row",
+    ['1,-1,"1,020",6,20,20,0.9', "1;-1;1.020;6;20;20;0,9", "1.000\t-1\t5\t6\t20\t20\t0,9", "cat;0,9;1.020;6;20;20"],
+)
+def test_grouped_thousands_are_refused(make, row):
+    with pytest.raises(sw.InputError, match=r"line 1.*two ways"):
+        read_results(make({"p.txt": row}) / "p.txt")
+
+
+def test_a_link_keeps_a_folder_from_being_replaced_and_litter_does_not(make):
+    root = make({"mine/notes.txt": "x"})
+    write_detections(root / "out", "yolo", CLASSES, made(0))
+    (root / "out/._classes.txt").write_text("x")
+    write_detections(root / "out", "yolo", CLASSES, made(0))
+    (root / "out/mine").symlink_to(root / "mine")
+    with pytest.raises(sw.InputError, match="did not write"):
+        write_detections(root / "out", "yolo", CLASSES, made(0))
+
+
+@pytest.mark.parametrize("names", ["p/classes.txt", "x.names"])
+def test_the_list_of_classes_that_was_found_is_not_replaced(make, names):
+    root = make({"p/a.txt": "0 0.5 0.5 0.2 0.2 0.9", names: "cat", "a.jpg": (200, 100)})
+    with pytest.raises(sw.InputError, match="one of the inputs"):
+        open_scores(root / "p/a.txt", find_inputs([root / "a.jpg"]), {}).check_output(root / names, [])
+
+
 @pytest.mark.parametrize("form", WRITERS)
 def test_frames_of_a_video_round_trip(tmp_path, form):
     items = [Item(f"v.mp4#{k:06d}", tmp_path / f"v.mp4#{k:06d}", k, (k - 1) / 25) for k in (1, 3)]

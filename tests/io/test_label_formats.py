@@ -107,14 +107,27 @@ def test_litter_does_not_name_the_classes(make):
 
 
 @pytest.mark.parametrize("name", SETS)
-def test_utf16_is_refused_with_the_remedy(make, name):
+def test_utf16_gives_the_same_boxes(make, name):
     file, text = next(iter(SETS[name].items()))
     root = make(SETS[name] | {"a.jpg": IMAGE, file: text.replace("ISO-8859-1", "UTF-16").encode("utf-16")})
-    if file.endswith(".xml"):
-        assert boxes(read_dataset(root)) == [("a.jpg", "cat", BOX)]
-    else:
-        with pytest.raises(InputError, match=f"{file}: not UTF-8"):
-            read_dataset(root)
+    found = boxes(read_dataset(root))
+    assert found and found == boxes(read_dataset(make(SETS[name])))
+
+
+@pytest.mark.parametrize("stem", ["test", "train", "gt", "labels"])
+def test_a_yolo_image_can_be_named_as_a_list_is(make, stem):
+    root = make({f"images/{stem}.jpg": IMAGE, f"labels/{stem}.txt": ROW, "images/a.jpg": IMAGE, "labels/a.txt": ROW})
+    assert boxes(read_dataset(root)) == [("a.jpg", "0", BOX), (f"{stem}.jpg", "0", BOX)]
+
+
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_point_is_a_decimal_mark_only_if_another_number_shows_it(make, separator):
+    def table(bottom):
+        return make({"a.csv": f"{HEADER}a.jpg,cat,1.020,5,30,{bottom}".replace(",", separator), "a.jpg": IMAGE})
+
+    assert read_dataset(table("25.5")).samples[0].labels.xyxy.tolist() == [[1.02, 5, 30, 25.5]]
+    with pytest.raises(InputError, match=r"line 2.*two ways"):
+        read_dataset(table("25"))
 
 
 def test_labelme_shapes_become_their_enclosing_boxes(make):

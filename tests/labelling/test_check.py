@@ -120,6 +120,16 @@ def test_trainval_may_repeat_train_and_val_but_test_may_not(tmp_path, picture):
     assert found["missing-image"] == [("d",)]
 
 
+def test_what_the_reader_notices_names_every_file(tmp_path, picture):
+    for seed in range(10):
+        label = {"shapes": [], "imagePath": f"{seed}.png", "imageWidth": 9, "imageHeight": 9, "imageData": "AAAA"}
+        (tmp_path / f"{seed}.json").write_text(json.dumps(label))
+        picture(seed, tmp_path / f"{seed}.png" if seed < 5 else None)
+    noticed = [finding for finding in sw.check(tmp_path).findings if finding.kind == "reader"]
+    assert "another size" in noticed[0].what and "imageData" in noticed[1].what
+    assert [case.files for finding in noticed for case in finding.cases] == [(f"{seed}.png",) for seed in range(10)]
+
+
 def test_a_bad_split_costs_only_itself(yolo, command):
     (yolo / "labels/val/12.txt").write_text("0 what")
     status, output, _ = command("check", yolo)

@@ -115,6 +115,18 @@ def test_a_recording_at_a_url_resumes_and_has_an_end(site, write_video, monkeypa
     assert "breaks off" in str(played(find_source(f"http://{never_whole.host}/a.mkv", retries=2))[2])
 
 
+def test_a_16_bit_stream_keeps_its_depth_through_a_dark_spell(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "_paced", lambda shots, _: (shot for _, shot in shots))
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", rate=10, width=64, height=48, pix_fmt="gray16le")
+        for value in (3840, 512, 1280):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((48, 64), value, np.uint16), "gray16le")))
+        container.mux(stream.encode())
+    server = serving_file(site, (tmp_path / "a.mkv").read_bytes())
+    frames, _, error = played(find_source(f"http://{server.host}/a.mkv"))
+    assert ([index for index, _ in frames], error) == ([30, 4, 10], None)
+
+
 def test_secrets_are_sent_but_never_shown(network_camera, capfd, caplog):
     camera = network_camera(lambda number: greys(1, 2, 3) if number == 1 else None)
     url = f"http://admin:hunter2@{camera.host}/hunter3?key=hunter4"

@@ -1,6 +1,5 @@
 """What the labels alone tell, with no image decoded."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -13,6 +12,8 @@ from scenewise.checking.findings import Case, Finding, gathered
 from scenewise.dataset import Dataset, Sample
 from scenewise.detect.base import Effort, Job
 from scenewise.detect.deep.plan import make_plan
+from scenewise.io.names import folded, without
+from scenewise.io.records import FLAT_BOX, NO_IMAGE
 from scenewise.progress import silent
 
 _RARE = 10
@@ -21,7 +22,6 @@ _SPECK = 1.0  # pixels across, which is what a VOC box with equal corners comes 
 _SAME_BOX = 0.95
 _BLOCK = 256
 _SMALLEST = 0.5  # patches, which is one cell of the deep detector's head
-_RESTATED = ("images that are missing or unreadable", "images with a box that has no area")
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def trimmed(sample: Sample) -> Sample:
 
 def reader_notes(dataset: Dataset) -> list[str]:
     """Return what the reader noticed, but for what other findings tell in full."""
-    return [note for note in dataset.notes if not note.startswith(_RESTATED)]
+    return without(dataset.notes, NO_IMAGE, FLAT_BOX)
 
 
 def label_warnings(dataset: Dataset) -> list[Finding]:
@@ -150,7 +150,7 @@ def alike_names(names: Iterable[str]) -> list[list[str]]:
     """Return the groups of names that differ only in case, or in how their accents are encoded."""
     groups = defaultdict(list)
     for name in dict.fromkeys(names):
-        groups[unicodedata.normalize("NFC", name).casefold()].append(name)
+        groups[folded(name)].append(name)
     return [group for group in groups.values() if len(group) > 1]
 
 

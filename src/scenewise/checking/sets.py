@@ -8,20 +8,22 @@ from pathlib import Path
 
 from scenewise.batch import each_image
 from scenewise.checking import labels
-from scenewise.checking.findings import Case, Finding, gathered
+from scenewise.checking.findings import Case, Finding, Level, gathered
 from scenewise.checking.pictures import Look, copies, look_at, origin
 from scenewise.dataset import Dataset, Sample
 from scenewise.errors import InputError
 from scenewise.io.clips import as_items
-from scenewise.io.datasets import _recognise, read_dataset
+from scenewise.io.datasets import read_dataset, recognise
 from scenewise.io.folders import absolute, list_files
 from scenewise.io.images import is_image_name, read_header
-from scenewise.io.names import counted
+from scenewise.io.names import Counted
 from scenewise.io.splits import WHOLE, split_named
 from scenewise.io.video import split_frame_name
+from scenewise.io.yolo import EMPTY_FILE, NO_FILE
 from scenewise.progress import Progress, silent
 
 _ALL = "all"
+_KINDS: dict[str, tuple[str, Level]] = {NO_FILE: ("no-label-file", "warning"), EMPTY_FILE: ("empty-label-file", "note")}
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def _read_splits(
 ) -> tuple[dict[str, Dataset], list[Case]]:
     """One split that cannot be read does not keep the others from being checked."""
     read, faults = {}, []
-    for name in _recognise(absolute(path))[1] if split is None else [split]:
+    for name in recognise(absolute(path))[1] if split is None else [split]:
         try:
             read[name or _ALL] = read_dataset(path, None if name == WHOLE else name, images=images)
         except InputError as error:
@@ -181,19 +183,10 @@ def _reader_findings(split: str, read: Dataset, placed: Dataset) -> Iterator[Fin
     skipped = tuple(Case((), message) for message in read.skipped)
     yield Finding("skipped", "error", "labels that cannot be used", skipped)
 
-    # A note names only its first few files. Those about images without boxes can be given all of theirs again.
-    stems = {source.stem for source in read.sources}
-    bare = [pair for pair in zip(read.samples, placed.samples, strict=True) if pair[0].path and not len(pair[0].labels)]
-    groups = {
-        kind: [(old, new) for old, new in bare if (Path(old.name).stem in stems) == has_file]
-        for kind, has_file in (("empty-label-file", True), ("no-label-file", False))
-    }
+    shown = {old.name: new.name for old, new in zip(read.samples, placed.samples, strict=True)}
     for note in labels.reader_notes(read):
-        what = note.partition(": ")[0]
-        for kind, group in groups.items():
-            if note == counted(what, [old.name for old, _ in group]):
-                cases = tuple(Case((new.name,)) for _, new in group)
-                yield Finding(kind, "warning" if kind == "no-label-file" else "note", what, cases)
-                break
+        if isinstance(note, Counted):
+            cases = tuple(Case((shown[name],)) if name in shown else Case((), name) for name in map(str, note.names))
+            yield Finding(*_KINDS.get(note.what, ("reader", "note")), note.what, cases)
         else:
             yield Finding("reader", "note", "what the reader noticed", (Case((), note),))

@@ -18,7 +18,7 @@ from scenewise.io.names import class_name, clean_name
 from scenewise.io.records import SCORED, Record, Splits, read_per_split
 from scenewise.io.shapes import Shape, record_of
 from scenewise.io.splits import split_per_file, with_empty
-from scenewise.io.text import at, flag, number, read_start, read_text
+from scenewise.io.text import at, check_grouping, flag, number, read_start, read_text
 
 # Each column with its other names.
 _COLUMNS = {
@@ -45,7 +45,6 @@ _HEADERLESS = (
     ("filename", *_CORNERS, "class"),  # keras-retinanet
     ("class", *_CORNER_AND_SIZE, "filename", "width", "height"),  # make-sense
 )
-_GROUPED = re.compile(r"[1-9]\.\d{3}")
 _Lines = list[tuple[int, list[str]]]
 _Known = Mapping[str, Sequence[str]]
 
@@ -119,12 +118,17 @@ def read_records(path: Path) -> list[Record]:
     with at(path):
         header, lines = _header(table.lines, table.start)
     columns, fractions = find_columns(header, _COLUMNS), len(find_columns(header, _OPEN_IMAGES)) == 2
+    if table.separator != "," and not fractions:
+        with at(path):
+            check_grouping(
+                lines, [columns[name] for name in (*_box_columns(columns), "width", "height") if name in columns]
+            )
     meanings = _descriptions(path.parent) if fractions else {}
     by_image = defaultdict(list)
     for line, cells in named_cells(path, header, lines, columns):
         with at(f"{path}, line {line}"):
             cells["class"] = meanings.get(cells["class"], cells["class"])
-            row = _row(cells, table.separator, fractions)
+            row = _row(cells, fractions)
         by_image[row.image].append(row)
     corners = (edge for rows in by_image.values() for row in rows if row.shape for edge in row.shape.edges)
     if not fractions and 0 < max(corners, default=0) <= 1:
@@ -204,15 +208,12 @@ def _box_columns(columns: Container[str]) -> tuple[str, ...]:
     return _CORNER_AND_SIZE if "xmax" not in columns and "bboxwidth" in columns else _CORNERS
 
 
-def _row(cells: dict[str, str], separator: str, fractions: bool) -> _Row:
+def _row(cells: dict[str, str], fractions: bool) -> _Row:
     if not cells["filename"]:
         raise InputError("filename is missing")
 
     def value(name: str, default: str = "") -> float:
         text = cells.get(name) or default
-        # Where spreadsheets separate with semicolons, they also group thousands with points.
-        if separator == ";" and not fractions and _GROUPED.fullmatch(text):
-            raise InputError(f"{text!r} can be read in two ways; use a decimal comma and no grouping")
         return number(text.replace(",", ".") if fractions else text, name)
 
     image, label, names = clean_name(cells["filename"]), class_name(cells["class"]), _box_columns(cells)

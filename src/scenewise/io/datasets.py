@@ -56,7 +56,7 @@ def read_dataset(
     if no_folder and not is_video_name(str(folder)):
         raise InputError(f"{images}: no such folder of images")
     try:
-        kind, splits, notes = _recognise(place)
+        kind, splits, notes = recognise(place)
         if no_folder and kind != "MOT":
             raise InputError(f"{path} is read as {kind}, which labels image files; a video takes MOTChallenge labels")
         chosen = choose_split(place, splits, split, default_split)
@@ -83,8 +83,8 @@ def is_unlabelled(path: str | os.PathLike[str]) -> bool:
     return not any(find_splits(place, files) for find_splits in FORMATS.values())
 
 
-def _recognise(path: Path) -> tuple[str, Splits, list[str]]:
-    """Return the format found there, and its splits. Of several, the one with the most splits is the set itself."""
+def recognise(path: Path) -> tuple[str, Splits, list[str]]:
+    """Return the format found there, its splits, and notes. Of several, the one with the most splits is the set."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     files = list_files(path) if path.is_dir() else [path]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import count
@@ -16,14 +15,13 @@ from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.io.folders import absolute, list_files
 from scenewise.io.images import is_image_name, plain_suffix
-from scenewise.io.markup import read_xml
-from scenewise.io.names import image_stem
+from scenewise.io.markup import read_xml, xml_text
+from scenewise.io.names import folded, image_stem
 from scenewise.io.output import check_outputs, whole_file
 
 CVAT_FILE = "annotations.xml"
 _LABELME_VERSION = "5.5.0"
 _LONGEST_STEM = 200  # bytes, of the 255 that disks allow
-_NOT_IN_XML = re.compile("[\0-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Drafts:
@@ -37,7 +35,7 @@ class Drafts:
         present = list_files(self.folder, deep=False) if self.folder.exists() else []
         self.images = [path for path in present if is_image_name(path.name)]
         listed = [Path(image.get("name", "")) for image in self._document().findall("image")]
-        self._taken = {_key(path.stem) for path in (*present, *listed)}
+        self._taken = {folded(path.stem) for path in (*present, *listed)}
         self._added: list[Element] = []
 
     def add(self, name: str, source: Path, pixels: Pixels, found: Detections) -> Path:
@@ -65,7 +63,7 @@ class Drafts:
         labels = root.find("meta/*/labels")
         if labels is not None:
             declared = {label.findtext("name") for label in labels}
-            for name in (name for name in map(_xml_text, self._classes) if name not in declared):
+            for name in (name for name in map(xml_text, self._classes) if name not in declared):
                 SubElement(SubElement(labels, "label"), "name").text = name
         ids = [int(key) for image in root.findall("image") if (key := image.get("id", "")).isdecimal()]
         # CVAT numbers a task's images in the order of their names.
@@ -91,13 +89,9 @@ class Drafts:
         signs = "".join(c if c in "-." or unicodedata.category(c)[0] in "LMN" else "_" for c in whole)
         plain = signs.encode()[-_LONGEST_STEM:].decode(errors="ignore").lstrip("._-") or "image"
         tries = (plain if number == 1 else f"{plain}-{number}" for number in count(1))
-        stem = next(stem for stem in tries if _key(stem) not in self._taken)
-        self._taken.add(_key(stem))
+        stem = next(stem for stem in tries if folded(stem) not in self._taken)
+        self._taken.add(folded(stem))
         return stem
-
-
-def _key(stem: str) -> str:
-    return unicodedata.normalize("NFC", stem).casefold()
 
 
 def _labelme(name: str, width: int, height: int, boxes: Sequence[tuple[str, list[float]]]) -> dict[str, object]:
@@ -113,9 +107,5 @@ def _cvat_image(name: str, width: int, height: int, boxes: Sequence[tuple[str, l
     image = Element("image", name=name, width=str(width), height=str(height))
     for label, edges in boxes:
         corners = dict(zip(("xtl", "ytl", "xbr", "ybr"), map(str, edges), strict=True))
-        SubElement(image, "box", {"label": _xml_text(label), "source": "auto", "occluded": "0", **corners})
+        SubElement(image, "box", {"label": xml_text(label), "source": "auto", "occluded": "0", **corners})
     return image
-
-
-def _xml_text(text: str) -> str:
-    return _NOT_IN_XML.sub("\ufffd", text)

@@ -21,6 +21,8 @@ class ImageFinder:
         self.images = images
         self._listing = cache(_listing)
         self._index = cache(_index)
+        self._holders = cache(self._find_holders)
+        self._within = cache(self._find_within)
 
     def folder_for(self, labels: Path, split: str, names: Sequence[str]) -> Path:
         """Return the folder with the most of these images, for label files in the folder `labels`.
@@ -66,13 +68,11 @@ class ImageFinder:
             if level <= 1:
                 yield from self._within(base, split)
 
-    def _within(self, folder: Path, split: str) -> Iterator[Path]:
+    def _find_within(self, folder: Path, split: str) -> list[Path]:
         own = [child for child in self._listing(folder)[0] if split and split_named(child.name) == split]
-        for place in (*own, folder):
-            yield place
-            yield from self._holders(place)
+        return [found for place in (*own, folder) for found in (place, *self._holders(place))]
 
-    def _holders(self, folder: Path) -> list[Path]:
+    def _find_holders(self, folder: Path) -> list[Path]:
         return [child for child in self._listing(folder)[0] if child.name.lower() in _IMAGE_FOLDERS]
 
 

@@ -117,8 +117,8 @@ def images_by_id(keys: Sequence[int | str], samples: Sequence[Sample]) -> Joined
 
 def classes_by_name(names: Sequence[str], classes: Sequence[str]) -> Joined:
     """Join equal names, or names that differ only in case where that leaves no doubt."""
-    folded = [name.casefold() for name in classes]
-    places = {name: position for position, name in enumerate(folded) if folded.count(name) == 1}
+    counts = Counter(name.casefold() for name in classes)
+    places = {name.casefold(): position for position, name in enumerate(classes) if counts[name.casefold()] == 1}
     exact = {name: position for position, name in enumerate(classes)}
     return _positions(exact.get(name, places.get(name.casefold(), -1)) for name in names), []
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from scenewise.io.text import at, flag, number, read_json, read_start
 
 _OUTLINES = ("rectangle", "polygon", "mask", "oriented_rectangle", "rotation", "quadrilateral", "cuboid")
 _STROKES = ("point", "points", "line", "linestrip")
+_EMBEDDED = "images whose only copy is their JSON file's imageData, which is not read; save each beside that file"
 
 
 def is_label_file(path: Path) -> bool:
@@ -61,7 +63,8 @@ def _records(file: Path) -> list[Record]:
         key = position if entry.get("group_id") is None else (shape.label, str(entry["group_id"]))
         objects[key] = shape._replace(edges=enclosing([*objects.get(key, shape).edges, *shape.edges]))
     name, alias = own_image(file, clean_name(document.get("imagePath") or ""))
-    return [record_of(file, name, size, list(objects.values()), marks, remarks, alias)]
+    record = record_of(file, name, size, list(objects.values()), marks, remarks, alias)
+    return [replace(record, if_missing=(_EMBEDDED,)) if document.get("imageData") else record]
 
 
 def _shape(entry: dict[str, Any]) -> Shape | None:

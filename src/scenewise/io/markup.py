@@ -55,6 +55,11 @@ def root_tag(path: Path) -> str:
     return found[1].lower() if found else ""
 
 
+def xml_text(text: str) -> str:
+    """Return the text with a mark in place of each character that XML cannot hold."""
+    return re.sub("[\0-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
+
+
 def read_yaml(path: Path) -> Any:
     """Return the value in a YAML file. Every scalar is a string, so classes named `no` or `010` keep their names."""
     text = read_text(path, MAX_YAML_BYTES)

@@ -23,6 +23,7 @@ from scenewise.io.records import Splits
 from scenewise.io.splits import split_per_folder
 from scenewise.io.text import read_lines, read_text
 from scenewise.io.video import frame_name, is_video_name, read_video_header
+from scenewise.io.yolo import has_fractions
 
 _PERSON = "person"
 _LOOK_ALIKES = (2, 7, 8, 12)  # a person on a vehicle, a static person, a distractor, a reflection
@@ -46,7 +47,7 @@ def find_splits(path: Path, files: Sequence[Path]) -> Splits:
     """Return a reader for the file that was named, or for the sequences of each split in the folder."""
     if path.is_file():
         return {"": partial(_read, _home(path), [path])} if is_label_file(path) else {}
-    found = [file for file in files if file.name.lower() == "gt.txt"]
+    found = [file for file in files if file.name.lower() == "gt.txt" and not has_fractions(file)]
     root = _home(found[0]) if found and path.is_relative_to(_home(found[0])) else path
     return {name: partial(_read, root, own) for name, own in split_per_folder(path, found).items()}
 
@@ -65,7 +66,6 @@ def _read(root: Path, files: Sequence[Path], finder: ImageFinder) -> Dataset:
     sources, skipped = list(files), list[str]()
     remarks: defaultdict[str, list[str]] = defaultdict(list)
     for file in files:
-        _refuse_grouping(file)
         home, info, rows = _home(file), _info(_home(file)), read_rows(file)
         folder = home.relative_to(root)
         footage = _footage(file, info, finder.images, folder if len(files) > 1 else None)
@@ -98,15 +98,6 @@ def _read(root: Path, files: Sequence[Path], finder: ImageFinder) -> Dataset:
         skipped += footage.faults
     notes = tuple(counted(remark, names) for remark, names in remarks.items() if names)
     return Dataset(classes, tuple(samples), notes, tuple(skipped), tuple(filter(Path.is_file, sources)))
-
-
-def _refuse_grouping(file: Path) -> None:
-    """A spreadsheet quotes `"1,020"` between commas, and writes it as `1.020` between semicolons."""
-    text = read_text(file)
-    pattern = r"(?m)(?<=;)[1-9]\.\d{3}(?=\s*(;|$))" if ";" in text else r'"-?\d+,\d[\d.]*"(?=,)|(?<=,)"\d+,\d+"'
-    if found := re.search(pattern, text):
-        line = text.count("\n", 0, found.start()) + 1
-        raise InputError(f"{file}, line {line}: {found[0]} can be read in two ways; write numbers as in 1020.5,30")
 
 
 def _names(folder: Path, home: Path, footage: _Footage, number: int) -> tuple[str, str]:

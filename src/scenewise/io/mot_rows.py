@@ -8,12 +8,13 @@ import numpy as np
 
 from scenewise.arrays import Floats, Ints
 from scenewise.errors import InputError
-from scenewise.io.text import number, read_bytes, read_text
+from scenewise.io.text import at, check_grouping, number, read_start, read_text
 
 COLUMNS = ("frame", "id", "left", "top", "width", "height", "seventh value", "eighth value")
 MOST_FRAMES = 5_000_000
 _HEADER = re.compile(r"(?i)\W*frame\w*\W+\w*id\W+\w*(left|x)\w*\W+\w*(top|y)\w*\W+(bb_)?w(idth)?\W+(bb_)?h(eight)?\b")
 _ROW = re.compile(r'\s*"?\d+([.,]0*)?"?(\s*[,;\t]\s*"?[-+.,\deE]+"?){5}')
+_QUOTED_COMMA = re.compile(r'"-?\d+,\d[\d.]*"')
 _CELLS = {
     ";": re.compile(r"[^;]*(?:;|$)"),
     "\t": re.compile(r"[^\t]*(?:\t|$)"),
@@ -34,7 +35,7 @@ class Rows(NamedTuple):
 
 def looks_like_rows(path: Path) -> bool:
     """Return whether a file begins as MOTChallenge's do. With only spaces between them, the values could be YOLO's."""
-    start = read_bytes(path, 2000).decode("utf-8-sig", "replace").lstrip()
+    start = read_start(path, 2000).lstrip()
     if _HEADER.match(start):
         return True
     return any(map(_ROW.match, start.splitlines()[:8])) and not re.search(r"(?i)\b(x.?min|x1)\b", start)
@@ -42,7 +43,7 @@ def looks_like_rows(path: Path) -> bool:
 
 def read_rows(path: Path) -> Rows:
     """Return a file's rows. Positions count from 1, so the edges are a pixel less."""
-    lines, table, lengths = list[int](), [], []
+    lines, table, lengths, regional = list[int](), [], [], []
     for line, text in enumerate(read_text(path).splitlines(), 1):
         cells = [value_of(cell) for cell in cells_of(text)]
         while cells and not cells[-1]:
@@ -50,11 +51,17 @@ def read_rows(path: Path) -> Rows:
         if not cells or (not lines and _HEADER.match(text)) or cells[0].startswith("#"):
             continue
         try:
+            if ";" in text or "\t" in text:
+                regional.append((line, cells))
+            elif found := _QUOTED_COMMA.search(text):
+                raise InputError(f"{found[0]} can be read in two ways; write numbers as in 1020.5,30")
             table.append(_values(cells))
         except InputError as error:
             raise InputError(f"{path}, line {line}: {error}") from error
         lines.append(line)
         lengths.append(len(cells))
+    with at(path):
+        check_grouping(regional, range(6))
     values = np.array(table).reshape(-1, len(COLUMNS))
     corners = values[:, 2:4] - 1
     xyxy = np.hstack([corners, corners + values[:, 4:6]])

@@ -21,6 +21,11 @@ def class_name(name: object) -> str:
     return " ".join(unicodedata.normalize("NFC", str(name)).replace("\0", "").split())
 
 
+def folded(name: str) -> str:
+    """Return a key that is the same for names that many disks mix up."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 def image_stem(name: str) -> str:
     """Return the base name without an image's extension. Any other dot is part of the name."""
     base = name.rpartition("/")[2]
@@ -42,9 +47,23 @@ def examples(names: Iterable[object]) -> str:
     return ", ".join([*first[:3], "..."] if len(first) > 3 else first)
 
 
+class Counted(str):
+    """A note that shows a few of its `names`, and keeps them all."""
+
+    what: str
+    names: Sequence[object]
+
+
 def counted(what: str, names: Sequence[object]) -> str:
     """Return a note that says how many there are of something, with examples."""
-    return f"{what}: {len(names)} ({examples(names)})"
+    note = Counted(f"{what}: {len(names)} ({examples(names)})")
+    note.what, note.names = what, names
+    return note
+
+
+def without(notes: Iterable[str], *kinds: str) -> list[str]:
+    """Return the notes but for those that count one of these kinds of thing."""
+    return [note for note in notes if not (isinstance(note, Counted) and note.what in kinds)]
 
 
 class NameIndex:

@@ -25,6 +25,8 @@ from scenewise.io.output import check_outputs
 from scenewise.io.results import Results, check_scores
 from scenewise.io.text import at
 
+ABSENT = "labelled images absent from the predictions, taken to have no detections"
+
 
 @dataclass(frozen=True, eq=False)
 class JoinedPredictions:
@@ -156,8 +158,7 @@ def _join_images(results: Results, dataset: Dataset, learning: bool) -> Joined:
         notes.append(f"predicted images that have no labels and are left out: {len(unmatched)} ({sides})")
     samples[samples >= len(dataset)] = -1
     if absent := [dataset.samples[index].name for index in np.setdiff1d(np.arange(len(dataset)), samples)]:
-        taken = "" if learning and results.complete else ", taken to have no detections"
-        notes.append(counted(f"labelled images absent from the predictions{taken}", absent))
+        notes.append(counted(ABSENT, absent))
     stated = zip(samples, results.sizes, strict=True)
     pairs = [
         (dataset.samples[index], size) for index, size in stated if index >= 0 and all(size) and not results.fractions

@@ -23,6 +23,8 @@ from scenewise.io.splits import split_named
 Splits: TypeAlias = dict[str, Callable[[ImageFinder], Dataset]]
 """What a format finds at a path: a function that reads each split. It is empty where the format does not apply."""
 NO_BOXES = Labels([], [])
+NO_IMAGE = "images that are missing or unreadable"
+FLAT_BOX = "images with a box that has no area inside the image"
 SCORED = "images whose boxes have scores, so they may be predictions rather than labels"
 
 
@@ -33,6 +35,7 @@ class Record:
     `name` is the image's path as written, or its stem, and `alias` another to try. `size` is the stated width and
     height, or zeros. With `fractions` the boxes are in units of the image's size. `remarks` become notes.
     A format that declares no classes gives each box's in `class_names`. `tags` are names too.
+    `if_missing` are further remarks, for when the image is not found.
     """
 
     source: Path
@@ -46,6 +49,7 @@ class Record:
     class_names: tuple[str, ...] = ()
     partial: bool = False
     tags: tuple[str, ...] = ()
+    if_missing: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,10 +146,10 @@ def assemble(classes: Sequence[str], located: Sequence[Located], sources: Iterab
                 skipped.append(f"{record.source}: {error}")
                 continue
             name = item.matches[0].name if len(item.matches) == 1 and "/" not in record.name else record.name
-            sample, seen = Sample(name, None, *record.size, record.labels, record.id), []
+            sample, seen = Sample(name, None, *record.size, record.labels, record.id), list(record.if_missing)
             if name in samples and record.id is None:  # namesakes in two folders of labels
                 sample = replace(sample, name=f"{record.source.parent.name}/{name}")
-            remarks["images that are missing or unreadable"].append(str(error))
+            remarks[NO_IMAGE].append(str(error))
         if sample.name in samples:
             raise InputError(f"{record.source}: the image {sample.name} is listed twice")
         tags = sorted({class_ids[tag] for tag in record.tags if tag in class_ids})
@@ -206,6 +210,6 @@ def _on_image(record: Record, path: Path, header: Header, root: Path) -> tuple[S
         else:
             remarks.append("images of another size than their labels state, whose boxes are kept as written")
     if (areas(clip(labels.xyxy, *size)) == 0).any():
-        remarks.append("images with a box that has no area inside the image")
+        remarks.append(FLAT_BOX)
     name = path.relative_to(root).as_posix() if path.is_relative_to(root) else record.name
     return Sample(name, path, *size, labels, record.id), remarks

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -41,7 +42,7 @@ class Results:
     Until `placed`, the edges can be `fractions` of the image, and there can be `rivals`: the edges under each value of
     `--columns` that the file allows. With `stems` the images' names lack their extensions, and with `indexes` the
     categories count from 0 in the detector's list. `failed` are the images that the detector could not read. A
-    `folder` is rescored as one.
+    `folder` is rescored as one. `sources` are the lists of classes that were found near it.
     """
 
     xyxy: Floats
@@ -63,6 +64,7 @@ class Results:
     indexes: bool = False
     failed: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = ()
 
     @property
     def needs_sizes(self) -> bool:

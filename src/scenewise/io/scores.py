@@ -24,6 +24,8 @@ from scenewise.io.results import UNNAMED, Folder, Results, check_scores
 from scenewise.io.text import at
 from scenewise.io.video import split_frame_name
 
+UNSEEN = "category ids that the model has not seen"
+
 
 @dataclass(frozen=True, eq=False)
 class ScoredImage:
@@ -67,6 +69,7 @@ class ScoreFile:
 
     def check_output(self, output: str | os.PathLike[str], inputs: Iterable[Path]) -> None:
         """Raise now, before long work, if `write` cannot write there, or would replace one of the `inputs`."""
+        inputs = [*inputs, *self.results.sources]
         if self.results.folder:
             check_folder(output, inputs)
         else:
@@ -171,5 +174,5 @@ def _assumptions(keys: Sequence[str], category_names: Mapping[str, str]) -> list
     if meanings := [f"{key} is {category_names[key]}" for key in keys if key in category_names]:
         notes.append(f"the predictions do not name their classes, so as in training {examples(meanings)}")
     if unknown := [key for key in keys if key not in category_names]:
-        notes.append(counted("category ids that the model has not seen", unknown))
+        notes.append(counted(UNSEEN, unknown))
     return notes

@@ -1,11 +1,12 @@
 """The contents of label files, with every fault as one line that names the place."""
 
+import codecs
 import json
 import math
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ MAX_DEPTH = 100
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
 
 LARGEST = 1e30  # so that products of coordinates stay finite
+_GROUPED = re.compile(r"-?[1-9]\.\d{3}")
+_DECIMAL = re.compile(r"-?\d*([.,])\d+")
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
@@ -39,8 +42,8 @@ def read_start(path: Path, limit: int = 4000) -> str:
 
 
 def read_text(path: Path, most: int = MAX_BYTES) -> str:
-    """Return a UTF-8 file's text."""
-    return _decoded(path, read_bytes(path, most=most))
+    """Return the text of a file in UTF-8, or in UTF-16 with its mark."""
+    return _decoded(path, _as_utf8(read_bytes(path, most=most)))
 
 
 def read_lines(path: Path) -> list[str]:
@@ -50,7 +53,7 @@ def read_lines(path: Path) -> list[str]:
 
 def read_json(path: Path) -> Any:
     """Return the value in a JSON file."""
-    content = read_bytes(path)
+    content = _as_utf8(read_bytes(path))
     too_deep, text = _is_too_deep(content), _decoded(path, content)
     del content
     if too_deep:
@@ -81,6 +84,18 @@ def number(text: str, what: str) -> float:
     return value
 
 
+def check_grouping(rows: Sequence[tuple[int, Sequence[str]]], places: Collection[int]) -> None:
+    """Raise if a cell at one of these `places` can be 1020 as well as 1.02. Each row comes with its line's number.
+
+    That is for semicolons or tabs between the cells, where a spreadsheet may group thousands with points.
+    """
+    own = ((line, cells[k]) for line, cells in rows for k in places if k < len(cells))
+    if odd := next((one for one in own if _GROUPED.fullmatch(one[1])), None):
+        others = (cell for _, cells in rows for cell in cells if not _GROUPED.fullmatch(cell))
+        if {found[1] for found in map(_DECIMAL.fullmatch, others) if found} != {"."}:
+            raise InputError(f"line {odd[0]}: {odd[1]!r} can be read in two ways; save the numbers with no grouping")
+
+
 def flag(value: object, what: str) -> bool:
     """Return a yes-or-no value however it is spelled; an absent one is no."""
     word = str(value).strip().lower()
@@ -98,6 +113,14 @@ def at(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
+
+
+def _as_utf8(content: bytes) -> bytes:
+    """PowerShell's `>` and Excel's "Unicode Text" write UTF-16."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not content.startswith(codecs.BOM_UTF32_LE):
+        with suppress(UnicodeError):
+            return content.decode("utf-16").encode()
+    return content
 
 
 def _decoded(path: Path, content: bytes) -> str:

@@ -3,9 +3,11 @@
 import os
 import re
 import sys
-from collections.abc import Container, Generator, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections import deque
+from collections.abc import Container, Generator, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -36,6 +38,19 @@ class VideoFrame(NamedTuple):
     number: int
     seconds: float
     pixels: Pixels
+
+
+class Bookmark(NamedTuple):
+    """What a reader knows at one frame, which lets another start there.
+
+    Decoding from the key frame in the stream's `packet`, it is the first frame at these `ticks`.
+    """
+
+    number: int
+    packet: int
+    ticks: int
+    clock: tuple[float, float | None]
+    bits: int | None
 
 
 class VideoHeader(NamedTuple):
@@ -90,11 +105,34 @@ def read_frames(
 
 def read_numbered(path: Path, wanted: Container[int], last: int) -> Generator[VideoFrame, None, None]:
     """Yield the frames with these numbers, and read no further than `last`."""
+    yield from (frame for frame, _ in read_marked(path, wanted, last))
+
+
+def read_marked(
+    path: Path, wanted: Container[int], last: int, start: Bookmark | None = None
+) -> Generator[tuple[VideoFrame, Bookmark | None], None, None]:
+    """Yield the same with bookmarks, where timestamps allow one. From a `start`, little before it is decoded.
+
+    A file can be wrong about its key frames, so the caller checks that the first frame is the one that it marked.
+    """
     with _opened(path) as (container, stream):
-        bits, aspect, number = _bits(path, stream), pixel_aspect(stream), 0
-        for number, (seconds, frame) in enumerate(_timed(container, stream, _decoded(path, container, stream)), 1):
+        bits, aspect, number = start.bits if start else _bits(path, stream), pixel_aspect(stream), 0
+        step, keys, latest = 1 / float(stream.guessed_rate or _USUAL_RATE), deque[tuple[int, int]](), None
+        clock = start.clock if start else (-step, None)
+        for number, frame in enumerate(_decoded(path, container, stream, start, keys), start.number if start else 1):
+            mark, ticks = None, _ticks(container, frame)
+            if ticks is not None:
+                if latest is not None and ticks <= latest:  # so an earlier frame could be taken for a later one
+                    keys.clear()
+                while len(keys) > 2 and keys[2][1] <= ticks:  # one to spare, since frames can lean on the last group
+                    keys.popleft()
+                if keys and keys[0][1] <= ticks:
+                    mark = Bookmark(number, keys[0][0], ticks, clock, bits)
+                latest = ticks
+            own = None if ticks is None or not stream.time_base else float(ticks * stream.time_base)
+            clock = _advanced(*clock, own, step)
             if number in wanted:
-                yield VideoFrame(number, seconds, upright(frame, aspect, bits))
+                yield VideoFrame(number, round(clock[0], 6), upright(frame, aspect, bits)), mark
             if number >= last:
                 return
     header = read_video_header(path)
@@ -102,25 +140,6 @@ def read_numbered(path: Path, wanted: Container[int], last: int) -> Generator[Vi
         raise InputError(f"{path}: only {number} of its {header.length} frames can be decoded")
     if header.loss:
         raise InputError(header.loss)
-
-
-def streamed(paths: Iterable[Path | None]) -> Iterator[VideoFrame | InputError | None]:
-    """Yield for each path the frame that it names, or why that is lost, or None if it is not a video's frame.
-
-    Each run of rising frames of one video is decoded in one pass.
-    """
-    video, numbers = "", list[int]()
-    for path in paths:
-        parts = split_frame_name(path)
-        if numbers and (not parts or parts[0] != video or parts[1] <= numbers[-1]):
-            yield from _run(Path(video), numbers)
-            numbers = []
-        if parts:
-            video = parts[0]
-            numbers.append(parts[1])
-        else:
-            yield None
-    yield from _run(Path(video), numbers)
 
 
 def read_video_header(path: Path) -> VideoHeader:
@@ -153,6 +172,13 @@ def upright(frame: "av.VideoFrame", aspect: float = 1.0, bits: int | None = None
     return np.ascontiguousarray(pixels)
 
 
+def brightest(frame: "av.VideoFrame") -> int:
+    """Return a 16-bit frame's greatest value, and 0 for any other frame."""
+    if not _DEEP.fullmatch(frame.format.name):
+        return 0
+    return int(np.atleast_3d(frame.to_ndarray(format=_layout(frame)))[..., :3].max())
+
+
 def pixel_aspect(stream: "av.VideoStream") -> float:
     """Return a pixel's width over its height."""
     return float(stream.sample_aspect_ratio or 1)
@@ -164,18 +190,6 @@ def _layout(frame: "av.VideoFrame") -> str:
     if _DEEP.fullmatch(frame.format.name):
         return "gray16le" if "gray" in frame.format.name else "rgba64le" if has_alpha else "rgb48le"
     return "rgba" if has_alpha else "rgb24"
-
-
-def _run(path: Path, numbers: list[int]) -> Iterator[VideoFrame | InputError]:
-    fault: InputError | None = None
-    frame: VideoFrame | InputError | None
-    with closing(read_numbered(path, set(numbers), max(numbers, default=0))) as frames:
-        for number in numbers:
-            try:
-                frame = fault or (next(frames, None) if number else None)
-            except InputError as error:
-                frame = fault = error
-            yield frame or InputError(f"{path} has no frame {number}")
 
 
 @contextmanager
@@ -195,51 +209,58 @@ def _opened(path: Path) -> Iterator[tuple["InputContainer", "av.VideoStream"]]:
         raise InputError(f"{path}: cannot read the video: {cause or error.strerror}") from error
 
 
-def _decoded(path: Path, container: "InputContainer", stream: "av.VideoStream") -> Iterator["av.VideoFrame"]:
-    """Stop at the first frame that fails, since going on would give all later ones the wrong numbers."""
+def _decoded(
+    path: Path,
+    container: "InputContainer",
+    stream: "av.VideoStream",
+    start: Bookmark | None = None,
+    keys: deque[tuple[int, int]] | None = None,
+) -> Iterator["av.VideoFrame"]:
+    """Stop at the first frame that fails, since going on would give all later ones the wrong numbers.
+
+    `keys` gets the position and the ticks of each key frame's packet. Packets before a `start` are read but not
+    decoded, which unlike seeking is exact in every container.
+    """
     import av
 
     stream.thread_type = "AUTO"
-    count, started = 0, False
+    count, started, reached = start.number - 1 if start else 0, False, not start
     try:
-        for packet in container.demux(stream):
+        for position, packet in islice(enumerate(container.demux(stream)), start.packet if start else 0, None):
             started |= packet.is_keyframe  # a recording of a stream can begin anywhere
+            if keys is not None and packet.is_keyframe and (ticks := _ticks(container, packet)) is not None:
+                keys.append((position, ticks))
             cut = _is_cut(container, packet)
             for frame in stream.decode(None if cut else packet) if started else ():
-                count += 1
-                yield frame
+                if reached := reached or bool(start and _ticks(container, frame) == start.ticks):
+                    count += 1
+                    yield frame
             if cut:
                 return
     except av.FFmpegError as error:
         raise InputError(f"{path} is damaged: the frames from {count + 1} on are lost") from error
 
 
-def _timed(
-    container: "InputContainer", stream: "av.VideoStream", frames: Iterator["av.VideoFrame"]
-) -> Iterator[tuple[float, "av.VideoFrame"]]:
-    """Give each frame its own time, or one usual step more than the last where it has none or the clock restarts."""
-    step = 1 / float(stream.guessed_rate or _USUAL_RATE)
-    seconds, origin = -step, None
-    for frame in frames:
-        ticks = frame.dts if container.format.name == "avi" else frame.pts  # AVI has times of decoding only
-        own = None if ticks is None or not stream.time_base else float(ticks * stream.time_base)
-        if own is not None and origin is not None and own - origin >= seconds:
-            seconds = own - origin
-        else:
-            seconds += step
-            origin = origin if own is None else own - seconds
-        yield round(seconds, 6), frame
+def _ticks(container: "InputContainer", timed: "av.VideoFrame | av.Packet[Any]") -> int | None:
+    return timed.dts if container.format.name == "avi" else timed.pts  # AVI has times of decoding only
+
+
+def _advanced(seconds: float, origin: float | None, own: float | None, step: float) -> tuple[float, float | None]:
+    """Return the clock at the next frame: its `own` time, or one `step` on if it has none or the times restart."""
+    if own is not None and origin is not None and own - origin >= seconds:
+        return own - origin, origin
+    return seconds + step, origin if own is None else own - (seconds + step)
 
 
 def _bits(path: Path, stream: "av.VideoStream") -> int | None:
     """The rule for 16-bit images, but decided once for all frames, so that their brightness does not jump."""
     if chosen_bits() or not (stream.format and _DEEP.fullmatch(stream.format.name)):
         return chosen_bits()
-    brightest = 0
+    most = 0
     with suppress(InputError), _opened(path) as opened:  # the reading proper reports any damage
         for frame in _decoded(path, *opened):
-            brightest = max(brightest, int(np.atleast_3d(frame.to_ndarray(format=_layout(frame)))[..., :3].max()))
-    return bits_for(brightest)
+            most = max(most, brightest(frame))
+    return bits_for(most)
 
 
 @lru_cache(maxsize=256)

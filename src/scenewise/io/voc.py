@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 from scenewise.dataset import Dataset
 from scenewise.errors import InputError
@@ -16,7 +17,9 @@ from scenewise.io.names import NameIndex, class_name, clean_name
 from scenewise.io.records import Record, Splits, own_image, read_per_image
 from scenewise.io.shapes import Shape, record_of
 from scenewise.io.splits import split_per_folder
-from scenewise.io.text import at, flag, number, read_bytes, read_lines
+from scenewise.io.text import at, flag, number, read_lines, read_start
+
+CORNER_TAGS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def find_splits(path: Path, files: Sequence[Path]) -> Splits:
@@ -43,7 +46,7 @@ def _is_split_list(file: Path) -> bool:
     """The devkit's lists for one class, such as `car_train.txt`, have a second column and are not splits."""
     if [part.lower() for part in file.parts[-3:-1]] != ["imagesets", "main"] or file.suffix.lower() != ".txt":
         return False
-    return "_" not in file.stem or not re.match(rb"\S+ +(-1|0|1)\b", read_bytes(file, 200))
+    return "_" not in file.stem or not re.match(r"\S+ +(-1|0|1)\b", read_start(file, 200))
 
 
 def _read_listed(lists: Sequence[Path], everything: Sequence[Path], split: str, finder: ImageFinder) -> Dataset:
@@ -77,22 +80,31 @@ def _records(alone: bool, file: Path) -> list[Record]:
     shapes, remarks = [], []
     for position, item in enumerate(root.findall("object"), 1):
         with at(f"{file}, object {position}"):
-            if not (label := class_name(item.findtext("name", ""))):
-                raise InputError("<name> is missing")
-            tags = ("xmin", "ymin", "xmax", "ymax")
-            x0, y0, x1, y1 = (number(item.findtext(f"bndbox/{tag}", ""), f"<{tag}>") for tag in tags)
+            label, edges, swapped = read_object(item)
             difficult = flag(item.findtext("difficult"), "<difficult>")
-        if x1 < x0 or y1 < y0:
+        if swapped:
             remarks.append("images with a box whose corners are swapped, which was put right")
-        edges = [_near_edge(min(x0, x1)), _near_edge(min(y0, y1)), max(x0, x1), max(y0, y1)]
         shapes.append(Shape(label, edges, difficult))
     with at(file):
-        sides = {side: root.findtext(f"size/{side}", "").strip() or "0" for side in ("width", "height")}
-        width, height = (round(number(text, f"<{side}>")) for side, text in sides.items())
+        size = stated_size(root)
     name, alias = own_image(file, clean_name(root.findtext("filename", "")))
-    return [record_of(file, name.rpartition("/")[2], (width, height), shapes, remarks=remarks, alias=alias)]
+    return [record_of(file, name.rpartition("/")[2], size, shapes, remarks=remarks, alias=alias)]
 
 
-def _near_edge(corner: float) -> float:
-    """VOC numbers pixels from 1, yet some tools write 0 for the image's border."""
-    return max(corner - 1, min(corner, 0))
+def read_object(item: Element) -> tuple[str, list[float], bool]:
+    """Return an `<object>`'s class and edges, and whether its corners were swapped."""
+    if not (label := class_name(item.findtext("name", ""))):
+        raise InputError("<name> is missing")
+    x0, y0, x1, y1 = (number(item.findtext(f"bndbox/{tag}", ""), f"<{tag}>") for tag in CORNER_TAGS)
+    # Both ends are included, so a box under a pixel wide ends before it starts.
+    if swapped := min(x1 - x0, y1 - y0) < -1:
+        (x0, x1), (y0, y1) = sorted((x0, x1)), sorted((y0, y1))
+    x0, y0 = (max(corner - 1, min(corner, 0)) for corner in (x0, y0))  # pixels count from 1, but some tools write 0
+    return label, [x0, y0, max(x0, x1), max(y0, y1)], swapped
+
+
+def stated_size(root: Element) -> tuple[int, int]:
+    """Return an `<annotation>`'s width and height, or zeros."""
+    sides = {side: root.findtext(f"size/{side}", "").strip() or "0" for side in ("width", "height")}
+    width, height = (round(number(text, f"<{side}>")) for side, text in sides.items())
+    return width, height

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -20,7 +20,8 @@ from scenewise.io.splits import split_named, split_per_folder
 from scenewise.io.text import at, number, read_lines, read_start, read_text
 from scenewise.io.yolo_config import MOST_UNNAMED_CLASSES, Config, find_config, label_path, resolve
 
-_MISSING = "images with no label file, taken to have no objects"
+NO_FILE = "images with no label file, taken to have no objects"
+EMPTY_FILE = "images with an empty label file, taken to have no objects"
 _NOT_LABELS = ("train", "val", "valid", "test", "labels", "gt", "det")
 _LOOKS_LIKE_A_ROW = re.compile(r"\s*(?:#.*\n\s*+)*+\S+([ \t]+[-+\d.,eE]+){3,}\s")
 
@@ -36,11 +37,20 @@ def find_splits(path: Path, files: Sequence[Path]) -> Splits:
     return {name: partial(_read_folder, config, groups, name) for name in groups}
 
 
+def has_fractions(file: Path) -> bool:
+    """Return whether a file begins with a class and a fraction, as no list of images and no MOTChallenge file does."""
+    return bool(re.match(r"\s*\d+[ \t]+0?[.,]0*[1-9]", read_start(file, 400)))
+
+
 def _label_files(files: Sequence[Path]) -> list[Path]:
     """Return the text files that are labels, as opposed to class names, lists and notes."""
     pictured = {file.with_suffix("") for file in files if is_image_name(file.name)}
     texts = [file for file in files if file.suffix.lower() == ".txt" and file.name.lower() != "classes.txt"]
-    texts = [file for file in texts if file.with_suffix("") in pictured or file.stem.lower() not in _NOT_LABELS]
+    texts = [
+        file
+        for file in texts
+        if file.stem.lower() not in _NOT_LABELS or file.with_suffix("") in pictured or has_fractions(file)
+    ]
     sure = {file for file in texts if file.with_suffix("") in pictured or "labels" in file.parts[-3:-1]}
     starts = {file: read_start(file, 400) for file in texts if file not in sure}
     sure.update(file for file, start in starts.items() if _LOOKS_LIKE_A_ROW.match(start + "\n"))
@@ -53,11 +63,11 @@ def _label_files(files: Sequence[Path]) -> list[Path]:
 def _read_folder(config: Config, groups: dict[str, list[Path]], split: str, finder: ImageFinder) -> Dataset:
     located = locate([_record(file, config) for file in groups[split]], finder, split)
     elsewhere = {file.stem for name, files in groups.items() if name != split for file in files}
-    for folder in image_folders(located):
-        shared = not _is_only_for(folder, split)
-        located += _unlabelled(
-            folder, [p for p in list_images(folder) if not (shared and p.stem in elsewhere)], located
-        )
+    images = {
+        folder: [path for path in list_images(folder) if path.stem not in elsewhere or _is_only_for(folder, split)]
+        for folder in image_folders(located)
+    }
+    located += _unlabelled(images, located)
     highest = -1
     if config.classes is None:  # so that every split has the same classes
         for file in (file for files in groups.values() for file in files):
@@ -88,9 +98,7 @@ def _read_entries(config: Config, split: str, finder: ImageFinder) -> Dataset:
                 for folder in image_folders(own)
                 if _is_only_for(folder, split) or str(folder).lower() == str(place).lower()
             ]
-        for folder in folders:
-            own += _unlabelled(folder, list_images(folder), own)
-        located += own
+        located += [*own, *_unlabelled({folder: list_images(folder) for folder in folders}, own)]
     return _dataset(config, located, lists)
 
 
@@ -112,17 +120,20 @@ def _is_only_for(folder: Path, split: str) -> bool:
     return bool(split) and split_named(folder.name, folder.parent.name) == split
 
 
-def _unlabelled(folder: Path, images: Sequence[Path], located: Sequence[Located]) -> list[Located]:
+def _unlabelled(images: Mapping[Path, Sequence[Path]], located: Sequence[Located]) -> Iterator[Located]:
+    """Yield once each of the folders' `images` that has no label file."""
     taken = {path for item in located for path in item.matches}
-    return [Located(_missing(path, path.name), folder, [path]) for path in images if path not in taken]
+    for folder, paths in images.items():
+        yield from (Located(_missing(path, path.name), folder, [path]) for path in paths if path not in taken)
+        taken.update(paths)
 
 
 def _missing(source: Path, name: str) -> Record:
-    return Record(source, name, NO_BOXES, fractions=True, remarks=(_MISSING,))
+    return Record(source, name, NO_BOXES, fractions=True, remarks=(NO_FILE,))
 
 
 def _dataset(config: Config, located: Sequence[Located], lists: Sequence[Path], highest: int = -1) -> Dataset:
-    if located and all(_MISSING in item.record.remarks for item in located):
+    if located and all(NO_FILE in item.record.remarks for item in located):
         expected = label_path(located[0].folder / located[0].record.name)
         with at(lists[0] if lists else located[0].folder):
             raise InputError(f"none of the {len(located)} images has a label file; the first would be {expected}")
@@ -142,7 +153,7 @@ def _record(file: Path, config: Config) -> Record:
     lasts = [cells[6] if len(cells) == 7 else "" for cells in rows.values() if len(cells) != 6]
     tracked = all(map(str.isdecimal, lasts)) and any(last.strip("0") for last in lasts)
     boxes, class_ids = [], []
-    remarks = set() if rows else {"images with an empty label file, taken to have no objects"}
+    remarks = set() if rows else {EMPTY_FILE}
     for line, cells in rows.items():
         with at(f"{file}, line {line}"):
             class_ids.append(_class_id(cells[0], config.classes))

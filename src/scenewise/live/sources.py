@@ -17,7 +17,8 @@ from av.container import InputContainer
 
 from scenewise.arrays import Pixels
 from scenewise.errors import InputError
-from scenewise.io.video import pixel_aspect, read_frames, upright
+from scenewise.io.depth import bits_for
+from scenewise.io.video import brightest, pixel_aspect, read_frames, upright
 from scenewise.live.masking import masked, scheme_of
 
 SCHEMES = ("http", "https", "rtsp", "rtsps", "rtmp", "rtmps", "srt", "rtp", "udp", "tcp")
@@ -79,6 +80,7 @@ class Stream:
     options: dict[str, str] = field(default_factory=dict)
     damaged: int = field(default=0, init=False)
     _played: float = field(default=-math.inf, init=False)  # how far a recording has got, in seconds
+    _brightest: int = field(default=0, init=False)
 
     def play(self, stop: threading.Event) -> Iterator[Shot | str]:
         av.logging.set_level(None)  # FFmpeg's log quotes addresses, passwords included
@@ -111,7 +113,9 @@ class Stream:
                 if not isinstance(video, av.VideoStream) or video.codec_context is None:
                     raise _LostError("it holds no video that can be decoded")
                 length = 0 if self.driver else (container.duration or 0) / av.time_base
-                shots = _timed(self._decoded(container, video, length, stop), video, take)
+                shots = _timed(
+                    self._decoded(container, video, length, stop), partial(self._pixels, pixel_aspect(video)), take
+                )
                 if length:
                     yield from _paced(self._resumed(shots), stop)
                 elif container.format.name == "hls":  # which comes in bursts of several seconds
@@ -149,6 +153,11 @@ class Stream:
         if reached < length - 0.5:
             raise _LostError(f"it breaks off at {reached:.1f} s of {length:.1f} s")
 
+    def _pixels(self, aspect: float, frame: av.VideoFrame) -> Pixels:
+        """A 16-bit stream keeps its depth through dark spells. It only widens, when a frame would not fit."""
+        self._brightest = max(self._brightest, brightest(frame))
+        return upright(frame, aspect, bits_for(self._brightest))
+
     def _resumed(self, shots: Iterable[_Timed]) -> Iterator[_Timed]:
         """Pass over what an earlier connection played, or a recording that breaks off would be retried for ever."""
         for seconds, shot in shots:
@@ -167,13 +176,13 @@ def _packets(container: InputContainer) -> Iterator["av.Packet[Any] | None"]:
         yield None
 
 
-def _timed(frames: Iterable[av.VideoFrame], video: av.VideoStream, take: int) -> Iterator[_Timed]:
+def _timed(frames: Iterable[av.VideoFrame], pixels: Callable[[av.VideoFrame], Pixels], take: int) -> Iterator[_Timed]:
     """A stream's clock may start again or leap ahead, and is then not waited for."""
-    seconds, before, aspect = 0.0, None, pixel_aspect(video)
+    seconds, before = 0.0, None
     for frame in frames:
         step = _USUAL_STEP if frame.time is None or before is None else frame.time - before
         seconds, before = seconds + (step if 0 < step <= _PATIENCE else _USUAL_STEP), frame.time
-        yield seconds, Shot(partial(upright, frame, aspect), take)
+        yield seconds, Shot(partial(pixels, frame), take)
 
 
 def _paced(shots: Iterable[_Timed], stop: threading.Event) -> Iterator[Shot]:

@@ -17,8 +17,8 @@ from scenewise.errors import InputError
 from scenewise.features.frame import Frame
 from scenewise.io.in_memory import as_detections
 from scenewise.io.join import pair_classes
-from scenewise.io.names import counted
-from scenewise.io.predictions import read_predictions
+from scenewise.io.names import counted, without
+from scenewise.io.predictions import ABSENT, read_predictions
 from scenewise.io.results import check_scores
 from scenewise.io.text import at
 from scenewise.metrics.evaluation import mean_ap, threshold_of
@@ -120,7 +120,7 @@ def _read(dataset: Dataset, given: GivenDetections) -> tuple[dict[str, Detection
         joined = read_predictions(given, dataset, keep_unknown=True)
         found = {name: one for name, one, listed in zip(names, joined.detections, joined.listed, strict=True) if listed}
         unlisted = [name for name in names if name not in found]
-        notes = [note for note in joined.notes if "absent from the predictions" not in note]
+        notes = without(joined.notes, ABSENT)
         notes += [counted("labelled images that the detections do not list, left out", unlisted)] if unlisted else []
         return found, dict(joined.category_names), joined.named, notes
     if not isinstance(given, Sized) or len(given) != len(names):

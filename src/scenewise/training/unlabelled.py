@@ -20,7 +20,8 @@ from scenewise.fuse.context import Context
 from scenewise.fuse.product import Product
 from scenewise.io.images import image_size
 from scenewise.io.inputs import Inputs, find_inputs
-from scenewise.io.scores import ScoredImage, open_scores
+from scenewise.io.names import without
+from scenewise.io.scores import UNSEEN, ScoredImage, open_scores
 from scenewise.io.video import split_frame_name
 from scenewise.model import Model
 from scenewise.summary import Summary
@@ -86,9 +87,7 @@ def watch(inputs: Inputs, detections: str | os.PathLike[str], keep_spots: Collec
     )
     names = dict(zip(map(str, file.results.categories), classes, strict=True))
     foreign = Foreign(classes, classes, np.arange(len(classes)), names)
-    summary = Summary(
-        None, verdict, tuple(note for note in file.notes if "the model has not seen" not in note), tuple(skipped)
-    )
+    summary = Summary(None, verdict, tuple(without(file.notes, UNSEEN)), tuple(skipped))
     return Watched(Model(classes, foreign, unchanged(len(classes)), context, summary), views)
 
 

@@ -20,7 +20,7 @@ from scenewise.io.images import is_image_name
 from scenewise.io.names import clean_name
 from scenewise.io.output import whole_file
 from scenewise.io.results import Results
-from scenewise.io.text import at, number
+from scenewise.io.text import at, check_grouping, number
 
 _KNOWN = {
     "file": ("filename", "image", "imagename", "imagepath", "filepath", "path", "imageid"),
@@ -40,7 +40,6 @@ _KNOWN = {
     "height": ("imageheight",),
     "failure": (),
 }
-_GROUPED = re.compile(r"[1-9]\.\d{3}")
 
 
 def read(path: Path, columns: str | None) -> Results:
@@ -75,7 +74,8 @@ def read(path: Path, columns: str | None) -> Results:
     values = np.array(table).reshape(-1, 5)
     with_scores = partial(spliced, path, partial(_spans, separator, numbers, places["score"]), values[:, 4])
     with at(path):
-        _check_grouping(separator, body, [places[word] for word in words])
+        if separator != ",":
+            check_grouping(body, [places[word] for word in (*words[:4], "width", "height") if word in places])
         shapes = {text: reading.shape for text, reading in readings.items()}
         ours = "failure" in places  # so that it lists every image, and its classes are names even if they are numbers
         results = rows.results(
@@ -119,15 +119,6 @@ def _readings(header: list[str]) -> dict[str, Columns]:
         more = {word: found[word] for word in ("width", "height", "failure") if word in found}
         readings[" ".join(words.get(place, "_") for place in range(max(words) + 1))] = Columns(places | more, shape)
     return readings
-
-
-def _check_grouping(separator: str, lines: list[tuple[int, list[str]]], places: list[int]) -> None:
-    """Where a comma is the decimal mark, a point groups thousands."""
-    cells = (
-        [(line, own[place]) for line, own in lines for place in places if place < len(own)] if separator != "," else []
-    )
-    if any("," in cell for _, cell in cells) and (odd := [one for one in cells if _GROUPED.fullmatch(one[1])]):
-        raise InputError(f"line {odd[0][0]}: {odd[0][1]!r} can be read in two ways; save the numbers with no grouping")
 
 
 def _spans(separator: str, lines: list[int], place: int, text: str) -> Spans:

@@ -5,7 +5,6 @@ import os
 import re
 import secrets
 import shutil
-import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -15,7 +14,7 @@ from scenewise.arrays import Floats
 from scenewise.errors import InputError
 from scenewise.io.box_files.splice import Spans, spliced
 from scenewise.io.folders import list_files
-from scenewise.io.names import image_stem
+from scenewise.io.names import folded, image_stem
 from scenewise.io.output import check_outputs, writing
 from scenewise.io.results import Folder
 from scenewise.io.text import read_bytes
@@ -39,7 +38,7 @@ def check_names(images: Iterable[str], suffix: str) -> None:
     owners = dict.fromkeys(RESERVED, "a file that is not for an image")
     for image in images:
         file = file_for(image, suffix)
-        if (owner := owners.setdefault(unicodedata.normalize("NFC", file).casefold(), image)) != image:
+        if (owner := owners.setdefault(folded(file), image)) != image:
             raise InputError(f"{owner} and {image} would both be written to {file}; rename one, or use --format coco")
 
 
@@ -132,4 +131,14 @@ def _is_untouched(folder: Path) -> bool:
             with suppress(OSError, ValueError, TypeError):
                 name, checksum = json.loads(line)
                 count += zlib.crc32((folder / name).read_bytes()) == checksum
-    return count >= sum(file not in _LITTER for _, _, files in os.walk(folder) for file in files)
+    return count >= _count_contents(folder)
+
+
+def _count_contents(folder: str | Path) -> int:
+    """Count what would be lost with the folder, which includes hidden files and links to folders."""
+    return sum(
+        _count_contents(entry.path)
+        if entry.is_dir(follow_symlinks=False)
+        else not (entry.name in _LITTER or entry.name.startswith("._"))
+        for entry in os.scandir(folder)
+    )

@@ -165,9 +165,9 @@ def _with_names_near(results: Results, path: Path) -> Results:
         names = _names_by_key(lists[0])
         if any(_names_by_key(other) != names for other in lists[1:]):
             raise InputError(f"its lists of classes differ ({examples(lists)}); choose one with --names")
-        return results.with_names(names, lists[0])
+        return replace(results.with_names(names, lists[0]), sources=tuple(lists))
     above = (file for parent in folder.parents[:2] for pattern in _ABOVE for file in sorted(parent.glob(pattern)))
     if (origin := next(above, None)) is None:
         return results
     note = f"the classes are taken from {origin}; if that is not the detector's list, add --names"
-    return replace(results.with_names(_names_by_key(origin), origin), notes=(*results.notes, note))
+    return replace(results.with_names(_names_by_key(origin), origin), notes=(*results.notes, note), sources=(origin,))

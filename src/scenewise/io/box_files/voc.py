@@ -18,11 +18,11 @@ from scenewise.io.box_files.folder import file_for, rescored_files, write_folder
 from scenewise.io.box_files.rows import Rows
 from scenewise.io.box_files.run import Run
 from scenewise.io.box_files.splice import Spans
-from scenewise.io.markup import read_xml
+from scenewise.io.markup import read_xml, xml_text
 from scenewise.io.results import Folder, Results
 from scenewise.io.text import at, number
+from scenewise.io.voc import CORNER_TAGS, read_object, stated_size
 
-_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _SCORES = ("score", "confidence", "conf", "probability")
 _TAG = re.compile(r"<!--.*?-->|<!\[CDATA\[.*?\]\]>|<(/?)(?:[\w.-]+:)?([\w.-]+)[^<>]*?(/?)>\s*([^<\s]*)", re.DOTALL)
 
@@ -36,13 +36,12 @@ def read(root: Path, files: Sequence[Path]) -> Results:
         with at(own):
             if document.tag != "annotation":
                 raise InputError(f"its root is <{document.tag}>, and that of VOC's detections is <annotation>")
-            sides = {side: document.findtext(f"size/{side}", "").strip() or "0" for side in ("width", "height")}
-            width, height = (round(number(text, f"<{side}>")) for side, text in sides.items())
-            rows.sizes[name] = (width, height)
+            rows.sizes[name] = stated_size(document)
         for position, item in enumerate(document.findall("object"), 1):
             with at(place := f"{own}, object {position}"):
-                table.append(_values(item))
-            rows.add(name, item.findtext("name", ""), place)
+                label, edges, _ = read_object(item)
+                table.append([*edges, _score(item)])
+            rows.add(name, label, place)
     values = np.array(table).reshape(-1, 5)
 
     def with_scores(new: Floats) -> Folder:
@@ -56,16 +55,10 @@ def write(path: str | os.PathLike[str], run: Run) -> None:
     write_folder(path, Folder((file_for(result.name, ".xml"), _document(result)) for result in run.results))
 
 
-def _values(item: Element) -> list[float]:
-    if not item.findtext("name", "").strip():
-        raise InputError("<name> is missing")
+def _score(item: Element) -> float:
     if not (scores := [child.text or "" for child in item if child.tag in _SCORES]):
         raise InputError("it has no <score> or <confidence>, so these are labels rather than predictions")
-    x0, y0, x1, y1 = (number(item.findtext(f"bndbox/{tag}", ""), f"<{tag}>") for tag in _CORNERS)
-    if min(x1 - x0, y1 - y0) < -1:  # a box under a pixel wide ends before it starts, since both ends are included
-        (x0, x1), (y0, y1) = sorted((x0, x1)), sorted((y0, y1))
-    x0, y0 = (max(corner - 1, min(corner, 0)) for corner in (x0, y0))  # some tools write 0 for the border
-    return [x0, y0, max(x0, x1), max(y0, y1), number(scores[0], "the score")]
+    return number(scores[0], "the score")
 
 
 def _spans(text: str) -> Spans:
@@ -92,7 +85,7 @@ def _document(result: ImageResult) -> bytes:
     ]
     boxes = (found.xyxy + (1, 1, 0, 0)).round(3).tolist()  # noqa: RUF005
     for label, box, score in zip(found.labels, boxes, found.scores.tolist(), strict=True):
-        corners = "".join(f"<{tag}>{value:.10g}</{tag}>" for tag, value in zip(_CORNERS, box, strict=True))
+        corners = "".join(f"<{tag}>{value:.10g}</{tag}>" for tag, value in zip(CORNER_TAGS, box, strict=True))
         lines += [
             f"  <object>\n    <name>{_text(label)}</name>\n    <score>{score!r}</score>",
             f"    <difficult>0</difficult>\n    <bndbox>{corners}</bndbox>\n  </object>",
@@ -101,4 +94,4 @@ def _document(result: ImageResult) -> bytes:
 
 
 def _text(text: str) -> str:
-    return escape(re.sub("[\x00-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text), quote=False)
+    return escape(xml_text(text), quote=False)

@@ -18,7 +18,7 @@ from scenewise.io.box_files.run import Run
 from scenewise.io.box_files.splice import Spans
 from scenewise.io.names import clean_name
 from scenewise.io.results import Folder, Results
-from scenewise.io.text import at, number, read_text
+from scenewise.io.text import at, check_grouping, number, read_text
 
 ULTRALYTICS = "class cx cy w h score"
 DEVKIT = re.compile(r"comp\d\w*?_det_[a-z0-9]+_(.+)")
@@ -36,7 +36,11 @@ def read(root: Path, files: Sequence[Path], columns: str | None) -> Results:
     wanted = [stated.places[word] for word in (*stated.shape.split(), "score")] if stated else [1, 2, 3, 4, 5]
     rows, table, counts, first = Rows(), [], [], stated.places["class"] if stated else 0
     for file, match in zip(files, devkit, strict=True):
-        name, lines = file.relative_to(root).with_suffix("").as_posix(), list(_lines(read_text(file)))
+        name, text = file.relative_to(root).with_suffix("").as_posix(), read_text(file)
+        lines = list(_lines(text))
+        if ";" in text or "\t" in text:
+            with at(file.relative_to(root)):
+                check_grouping([(line, [cell for cell, _ in cells]) for line, cells in lines], wanted)
         rows.sizes.update({} if match and all(devkit) else {name: (0, 0)})
         counts.append(len(lines))
         for line, cells in lines:
@@ -108,7 +112,7 @@ def _readings(values: Floats, rows: Rows) -> tuple[list[str], bool]:
     every = [order.format(shape) for order in _ORDERS for shape in reversed(SHAPES)]
     if not len(values):
         return [ULTRALYTICS], True
-    scored = [((values[:, k] >= 0) & (values[:, k] <= 1)).all() for k in (4, 0)]
+    scored = [bool(((values[:, k] >= 0) & (values[:, k] <= 1)).all()) for k in (4, 0)]
     if not rows.are_fractions(values[:, [1, 2, 2, 3]], every):  # these are of the box wherever the score is
         if sum(scored) != 1:
             raise unclear("the score can be the second value or the sixth", every)
