@@ -18,11 +18,12 @@ import scenewise as sw
 from scenewise import batch
 from scenewise.cli import drawing, terminal
 from scenewise.cli.main import main
+from scenewise.io import video
 from scenewise.io.inputs import find_inputs
 from scenewise.io.video import read_frames
 from scenewise.model import Model
 from scenewise.progress import Pace
-from scenewise.runs import fingerprints, run, tasks
+from scenewise.runs import fingerprints, reel, run, tasks
 
 DATA = Path(__file__).parent / "data"
 STILLS, FRAMES = 9, 11
@@ -41,6 +42,7 @@ def command(monkeypatch, capsys, tmp_path, write_video):
     """Runs a command in a folder with models, and with stills, a damaged file and a video under `in`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(drawing, "_PART", 3)
+    monkeypatch.setattr(reel, "_FAR", 0)
     for name in ("moments", "places", "rescorer"):
         shutil.copy(DATA / f"format-2-{name}.model", name)
     scene, rng = sw.load_image(DATA / "format-2.png"), np.random.default_rng(0)
@@ -158,6 +160,77 @@ def test_drawings_are_kept_unless_they_are_gone(command, monkeypatch):
     assert contents() == expected and len(parts) == 5 and Path("out/drawn/0.png").stat().st_ino == kept.st_ino
     drawn, original = (list(read_frames(path)) for path in ("out/drawn/v.mov.mp4", "in/v.mov"))
     assert [frame.seconds for frame in drawn] == [frame.seconds for frame in original]
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The numbers of the frames that each reading of a video reaches."""
+    readings, frames = [], video._decoded
+
+    def counted(path, container, stream, start=None, keys=None):
+        readings.append(own := [])
+        for number, frame in enumerate(frames(path, container, stream, start, keys), start.number if start else 1):
+            own.append(number)
+            yield frame
+
+    monkeypatch.setattr(video, "_decoded", counted)
+    return readings
+
+
+def test_a_run_goes_on_without_decoding_a_video_again(command, attempts, decoded):
+    attempts.stop_at("v.mov#000011")
+    command(COMMANDS["detect"])
+    decoded.clear()
+    attempts.stop_at(None)
+    command(COMMANDS["detect"])
+    assert len(decoded) == 2 and decoded[0] == [10, 11] and decoded[1][0] > 1
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "options"),
+    [
+        ("v.mp4", "libx264", {"x264-params": "keyint=6:open-gop=1:bframes=3:b-adapt=0:scenecut=0"}),
+        ("v.mkv", "libx264", {"x264-params": "keyint=6:intra-refresh=1"}),
+        ("v.avi", "mpeg4", {"g": "6", "bf": "2"}),
+        ("twice.ts", "mpeg2video", {"g": "6", "bf": "2"}),
+        ("v.h264", "libx264", {"g": "6"}),
+    ],
+)
+def test_a_video_goes_on_from_any_frame_as_if_read_whole(
+    tmp_path, monkeypatch, write_video, decoded, name, codec, options
+):
+    monkeypatch.setattr(reel, "_FAR", 0)
+    scene = sw.load_image(DATA / "format-2.png")[:48, :64]
+    views = [np.roll(scene, step, 1) for step in range(24)]
+    path = write_video(tmp_path / name, views, None, codec, "yuv420p", lambda stream: stream.options.update(options))
+    if name == "twice.ts":  # the same frames at the same times again
+        path.write_bytes(2 * path.read_bytes())
+    whole, first, jumps = list(read_frames(path)), reel.Reel(), 0
+    for number in range(1, len(whole), 2):
+        first.frame(path, number)
+        second = reel.Reel()
+        second.passed(path, first.place())
+        for own in whole[number : number + 8]:
+            again = second.frame(path, own.number)
+            assert again.seconds == own.seconds and np.array_equal(again.pixels, own.pixels)
+        jumps += decoded[-1][0] > 1
+    assert jumps == 0 if name == "v.h264" else jumps > len(whole) / 4
+
+
+def test_a_bookmark_that_gives_another_frame_is_not_followed(tmp_path, monkeypatch, write_video):
+    monkeypatch.setattr(reel, "_FAR", 0)
+    path = write_video(tmp_path / "v.mov", [np.full((8, 8, 3), shade, np.uint8) for shade in range(1, 7)])
+    first, second = reel.Reel(), reel.Reel()
+    first.frame(path, 4)
+    digest, number, *rest = json.loads(first.place().tobytes())
+    second.passed(path, np.frombuffer(json.dumps([digest[:1], number - 1, *rest]).encode(), np.uint8))
+    assert second.frame(path, 5).pixels.max() == 5
+
+
+def test_a_run_that_did_nothing_leaves_nothing(command):
+    before = contents(".")
+    assert command("detect moments in/3b.png -o a/b/p.json --presence c/d/p.csv --draw e/f")[0] == 2
+    assert contents(".") == before
 
 
 def rewrite_keeping_size_and_date():

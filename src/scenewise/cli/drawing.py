@@ -84,12 +84,13 @@ def _filmed(video: Path, results: Iterator[FrameResult], job: Drawing, run: Run)
     def film(part: Sequence[FrameResult]) -> Record:
         frames = ((result, reel.frame(video, result.item.frame).pixels) for result in part)
         pictures = in_parallel(lambda frame: job.picture(*frame), frames)
-        return {"part": np.frombuffer(video_part(pictures, size), np.uint8)}
+        return {"part": np.frombuffer(video_part(pictures, size), np.uint8), "place": reel.place()}
 
     target = drawing_path(first.item, job.folder)
     with closing(Reel()) as reel, run.staged(target) as draft, drawn_video(draft) as add:
         while part := list(islice(results, _PART)):
             record = run.once(job, (state, size, part), partial(film, part))
+            reel.passed(video, record["place"])
             add(record["part"].tobytes(), [result.item.seconds or 0 for result in part])
             yield from part
 

@@ -16,12 +16,12 @@ from scenewise.errors import InputError
 def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a binary file that takes the name `path` if the block ends well, and otherwise leaves no trace."""
     with writing(path):
-        if _is_stream(Path(path)):
+        if is_stream(path):
             with Path(path).open("wb") as stream:
                 yield stream
             return
         target = Path(os.path.realpath(path))  # write through a link, as a plain write would
-        new_folders = [folder for folder in target.parents if not folder.exists()]
+        made = new_folders(target)
         draft = target.with_name(f".scenewise-{secrets.token_hex(8)}.part")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -33,8 +33,7 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         except BaseException:
             with suppress(OSError):
                 draft.unlink(missing_ok=True)
-                for folder in new_folders:
-                    folder.rmdir()
+            remove_empty(made)
             raise
 
 
@@ -55,7 +54,7 @@ def check_outputs(paths: Iterable[str | os.PathLike[str]], inputs: Iterable[str 
                 raise InputError(f"{path} clashes with another output of this run")
             targets.add(target)
             folders.update(target.parents)
-            if not _is_stream(Path(path)) and target.parent not in writable:
+            if not is_stream(path) and target.parent not in writable:
                 tempfile.TemporaryFile(dir=next(folder for folder in target.parents if folder.exists())).close()
                 writable.add(target.parent)
 
@@ -65,9 +64,21 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _is_stream(path: Path) -> bool:
+def new_folders(path: Path) -> list[Path]:
+    """Return the folders that must be made to hold a path."""
+    return [folder for folder in path.parents if not folder.exists()]
+
+
+def remove_empty(folders: Iterable[Path]) -> None:
+    """Remove those of the folders that hold nothing but each other."""
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def is_stream(path: str | os.PathLike[str]) -> bool:
     """A device or a pipe, such as /dev/null, is written to but never replaced."""
-    return path.is_char_device() or path.is_fifo()
+    return Path(path).is_char_device() or Path(path).is_fifo()
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scenewise.errors import InputError
 from scenewise.io.box_files.folder import check_folder
-from scenewise.io.output import writing
+from scenewise.io.output import new_folders, remove_empty, writing
 from scenewise.runs.journal import Journal
 
 
@@ -19,6 +19,7 @@ class Drafts:
     def __init__(self, name: str, journal: Journal) -> None:
         self._name, self._journal = name, journal
         self._folders = set(journal.draft_folders())
+        self._made: list[Path] = []
         self._count, self._lock = 0, threading.Lock()
         self.clear()
 
@@ -31,6 +32,7 @@ class Drafts:
             if folder not in self._folders:
                 self._journal.note_draft_folder(folder)
                 self._folders.add(folder)
+                self._made += new_folders(folder)
                 folder.mkdir(parents=True, exist_ok=True)
             self._count += 1
             draft = folder / f"{self._count:012d}-{Path(path).name[-20:]}"  # the ending can choose the format
@@ -50,8 +52,4 @@ class Drafts:
         while self._folders:
             if (folder := self._folders.pop()).name == self._name:  # whatever a journal says, nothing else is removed
                 shutil.rmtree(folder, ignore_errors=True)
-
-
-def is_stream(path: str | os.PathLike[str]) -> bool:
-    """Return whether an output is a device or a pipe, which has no draft and no journal."""
-    return Path(path).is_char_device() or Path(path).is_fifo()
+        remove_empty(self._made)

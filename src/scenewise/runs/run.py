@@ -14,11 +14,11 @@ import numpy as np
 from scenewise.device import chosen_device
 from scenewise.errors import InputError
 from scenewise.io.depth import chosen_bits
-from scenewise.io.output import writing
+from scenewise.io.output import is_stream, new_folders, remove_empty, writing
 from scenewise.io.video import split_frame_name
 from scenewise.parallel import in_parallel, workers
 from scenewise.progress import Progress, silent
-from scenewise.runs.drafts import Drafts, is_stream
+from scenewise.runs.drafts import Drafts
 from scenewise.runs.fingerprints import fingerprint, releases, stamp
 from scenewise.runs.journal import Journal, Key, Record
 from scenewise.runs.reel import Reel
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _BATCH_SECONDS, _BATCH_BYTES = 0.05, 2**18
 _BATCH_ITEMS = 32
 _CLUSTER_FACTOR = 10  # a trip over the network costs more, so its batches are larger
-_SECONDS = "seconds"
+_SECONDS, _PLACE = "seconds", "place"
 _DOUBTS = 20
 
 
@@ -41,6 +41,7 @@ class _Entry(NamedTuple):
     order: Order | None = None
     outcome: Any = None
     size: int = 0
+    in_video: Record | None = None
 
 
 class Run:
@@ -111,10 +112,12 @@ class Run:
                 if task.fault:
                     yield _Entry(task, key, outcome=Failure(task.fault))
                 elif self._journal and (record := self._journal.get(key)) is not None and holds(task, record):
-                    task = task._replace(item=item.at(float(record.pop(_SECONDS)))) if frame else task
+                    if frame:
+                        task = task._replace(item=item.at(float(record.pop(_SECONDS))))
+                        reel.passed(Path(frame[0]), record.pop(_PLACE))
                     yield _Entry(task, key, outcome=record)
                 elif frame:
-                    yield _decoded(task, key, reel, Path(frame[0]), frame[1])
+                    yield _decoded(task, key, reel, Path(frame[0]), frame[1], self.keeps_work)
                 else:
                     yield _Entry(task, key, Order(task), size=state[0])
 
@@ -150,8 +153,7 @@ class Run:
         if not entry.order:
             self.resumed = True
             return
-        seconds = entry.task.item.seconds if entry.task.reads else None
-        self._journal.put(entry.key, entry.outcome | ({} if seconds is None else {_SECONDS: np.array(seconds)}))
+        self._journal.put(entry.key, entry.outcome | (entry.in_video or {}))
 
     def _job_key(self, job: object) -> Key:
         return self._jobs.setdefault(
@@ -187,7 +189,7 @@ def long_run(output: str | os.PathLike[str], scheduler: str | None = None) -> It
 @contextmanager
 def _journal(path: Path, output: str | os.PathLike[str]) -> Iterator[Journal]:
     with writing(output):
-        new_folders = [folder for folder in path.parents if not folder.exists()]
+        made = new_folders(path)
         path.parent.mkdir(parents=True, exist_ok=True)
     journal = Journal(path, output)
     try:
@@ -198,21 +200,20 @@ def _journal(path: Path, output: str | os.PathLike[str]) -> Iterator[Journal]:
                 journal.save()
         finally:
             journal.close(keep=journal.holds_work)
-        with suppress(OSError):
-            for folder in new_folders:
-                folder.rmdir()
+        remove_empty(made)
         raise
     journal.close(keep=False)
 
 
-def _decoded(task: Task, key: Key, reel: Reel, video: Path, number: int) -> _Entry:
+def _decoded(task: Task, key: Key, reel: Reel, video: Path, number: int, is_kept: bool) -> _Entry:
     try:
         frame = reel.frame(video, number)
     except Exception as error:
         named = isinstance(error, InputError)
         return _Entry(task, key, outcome=Failure(str(error)) if named else failure(task.item, error))
     task = task._replace(item=task.item.at(frame.seconds))
-    return _Entry(task, key, Order(task, frame.pixels), size=frame.pixels.nbytes)
+    in_video = {_SECONDS: np.array(frame.seconds), _PLACE: reel.place()} if is_kept else None
+    return _Entry(task, key, Order(task, frame.pixels), size=frame.pixels.nbytes, in_video=in_video)
 
 
 def _groups(entries: Iterable[_Entry], most: Callable[[], int], full: int) -> Iterator[list[_Entry]]:
