@@ -319,8 +319,7 @@ def cells(row: Row, folder: Path, first: bool) -> list[str]:
         model_path(name, folder.parent)
     if first:
         with tempfile.TemporaryDirectory() as empty:
-            hub = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
-            places = {"NUMBA_CACHE_DIR": empty, "XDG_CACHE_HOME": empty, "HF_HOME": str(Path(hub).expanduser())}
+            places = {"SCENEWISE_CACHE": empty}
             fresh, ours = measure(row.timed, folder, 0, **places), measure(row.timed, folder, **places)
     else:
         if folder.name == "small" and row.counted != "train" and "demo" not in row.timed.name:

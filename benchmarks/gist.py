@@ -90,7 +90,7 @@ def folder(data: Path) -> None:
                 preexec_fn=lambda: os.sched_setaffinity(0, cores[-count:]),
             )
 
-        (first,) = seconds(partial(command, one_image, 1, NUMBA_CACHE_DIR=scratch))
+        (first,) = seconds(partial(command, one_image, 1, SCENEWISE_CACHE=scratch))
         later = min(seconds(partial(command, one_image, 1), 5))
         print(f"scenewise gist, whole command: one image {later:.2f} s, or {first:.1f} s on the run that compiles")
         for count in range(1, min(len(cores), 2) + 1):

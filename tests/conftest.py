@@ -1,3 +1,5 @@
+import os
+import shutil
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -9,6 +11,21 @@ from PIL import Image
 
 import scenewise as sw
 from scenewise.errors import InputError
+
+# Compiled code stays out of the user's own cache, and still serves the next run of the tests.
+os.environ["SCENEWISE_CACHE"] = str(Path(__file__).resolve().parents[1] / ".compiled_cache")
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    """A headless browser with a fake camera. It is looked for in SCENEWISE_CHROMIUM, and then on the PATH."""
+    api = pytest.importorskip("playwright.sync_api")
+    names = (os.environ.get("SCENEWISE_CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("Chromium is not on the PATH, nor named by SCENEWISE_CHROMIUM")
+    flags = ("--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream", "--disable-gpu", "--disable-quic")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 @pytest.fixture(scope="session")

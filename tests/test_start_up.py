@@ -11,6 +11,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from scipy import special
 
+import scenewise as sw
 from scenewise import cache, logistic
 from scenewise.features import runtime
 
@@ -67,7 +68,7 @@ compile_watchers.append(lambda: print("compiled", end=" "))
 for step, scale, is_damaged in [(1, 2, 0), (1, 2, 0), (5, 2, 0), (5, 3, 0), (5, 3, 1), (5, 3, 0)]:
     Path("inner.py").write_text(f"from scenewise.lanes import inlined\\n@inlined\\ndef step(x): return x + {step}")
     Path("numbers_.py").write_text(f"SCALE = {scale}")
-    for path in Path("kept/scenewise/kernels").iterdir() if is_damaged else ():
+    for path in Path("kept/kernels").iterdir() if is_damaged else ():
         path.write_bytes(path.read_bytes()[:-9])
     for name in ("outer", "inner", "numbers_"):
         sys.modules.pop(name, None)
@@ -75,14 +76,14 @@ for step, scale, is_damaged in [(1, 2, 0), (1, 2, 0), (5, 2, 0), (5, 3, 0), (5, 
     sys.modules["scenewise.compiling"]._sources.cache_clear() if "scenewise.compiling" in sys.modules else None
     print(__import__("outer").result(1))
 """
-    lines = python("-c", program, cwd=tmp_path, NUMBA_CACHE_DIR=str(tmp_path / "kept")).stdout.splitlines()
+    lines = python("-c", program, cwd=tmp_path, SCENEWISE_CACHE=str(tmp_path / "kept")).stdout.splitlines()
     assert lines == ["compiled 4", "4", "compiled 12", "compiled 18", "compiled 18", "18"]
     assert not (tmp_path / "__pycache__").exists()
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "user_cache_path", lambda *_, **__: tmp_path / "cache")
+    monkeypatch.setenv("SCENEWISE_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
 
 
@@ -98,6 +99,17 @@ def test_each_network_gets_its_own_kept_code(folder, monkeypatch):
     assert (adding(2), adding(3)) == (3, 4)
     monkeypatch.setattr(runtime, "_frontends", None)
     assert (adding(2), adding(3)) == (3, 4)
+
+
+def test_training_keeps_no_networks(folder):
+    class Probe:
+        def __getattr__(self, name):
+            raise ZeroDivisionError(adding(2))
+
+    with pytest.raises(ZeroDivisionError, match="3"):
+        sw.train(Probe())
+    assert not (folder / "networks").exists()
+    assert adding(2) == 3 and (folder / "networks").exists()
 
 
 @pytest.mark.parametrize("share", [0, 0.02, 0.5, 0.95])

@@ -16,13 +16,13 @@ compile_watchers: list[Callable[[], None]] = []
 """Each is called, from any thread, before a kernel is compiled: that takes seconds, once after an install."""
 
 
-def entry(shelf: str, *key: object, root: str = "") -> Path:
+def entry(shelf: str, *key: object) -> Path:
     """Return where to keep the code that depends on just this `key`: bytes, and values with a telling `repr`."""
     digest = hashlib.sha256()
     for part in key:
         digest.update(hashlib.sha256(part if isinstance(part, bytes) else repr(part).encode()).digest())
-    folder = Path(root, "scenewise") if root else user_cache_path("scenewise", appauthor=False)
-    path = folder / shelf / digest.hexdigest()
+    folder = os.environ.get("SCENEWISE_CACHE") or user_cache_path("scenewise", appauthor=False)
+    path = Path(folder) / shelf / digest.hexdigest()
     with suppress(OSError):
         os.utime(path)
     return path

@@ -2,6 +2,7 @@
 
 Numba's own cache notices changes only in a kernel's file, so an upgrade could leave old code in use. It also fails if
 no folder is writable, and imports the whole compiler and SciPy to load a kernel, which takes half a second.
+It offers no public way to replace that cache, so pyproject.toml allows only the releases that this was tested with.
 """
 
 import pickle
@@ -68,7 +69,7 @@ class _Store(NullCache):  # type: ignore[misc]
             numba.config.BOUNDSCHECK,
             context.codegen().magic_tuple(),
         )
-        return entry("kernels", self._name, str(signature), tools, self._sources, root=numba.config.CACHE_DIR)
+        return entry("kernels", self._name, str(signature), tools, self._sources)
 
 
 @cache

@@ -1,7 +1,5 @@
-"""The page in headless Chromium, which is looked for in SCENEWISE_CHROMIUM and then on the PATH."""
+"""The page in headless Chromium."""
 
-import os
-import shutil
 import threading
 from dataclasses import replace
 from types import SimpleNamespace
@@ -16,22 +14,11 @@ from scenewise.places.belief import Belief
 
 MARKUP = "<img src=x id=made><b>"
 PHONE = {"width": 360, "height": 740}
-FLAGS = ("--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream", "--disable-gpu", "--disable-quic")
 COUNT_COLOUR = """([red, green, blue]) => {
     const canvas = document.getElementById("picture");
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     return data.filter((one, at) => !(at % 4) && one == red && data[at + 1] == green && data[at + 2] == blue).length;
 }"""
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    api = pytest.importorskip("playwright.sync_api")
-    names = (os.environ.get("SCENEWISE_CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    if not (path := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("Chromium is not on the PATH, nor named by SCENEWISE_CHROMIUM")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
 @pytest.fixture

@@ -20,6 +20,17 @@ from scenewise.features.cuda import on_gpu
 from scenewise.parallel import is_worker, workers
 
 _starting = threading.Lock()
+_trainings: list[None] = []
+
+
+@contextmanager
+def one_off_networks() -> Iterator[None]:
+    """Keep none of the networks that are compiled meanwhile. Those of a training are large, and never come again."""
+    _trainings.append(None)
+    try:
+        yield
+    finally:
+        _trainings.pop()
 
 
 @cache
@@ -98,8 +109,9 @@ def _compile(graph: bytes, device: str, settings: dict[str, Any]) -> tuple[Any, 
         return _core().import_model(kept, device, settings), kept
     reader = _frontends().load_by_framework("onnx")  # `read_model` would guess the format from the bytes
     compiled = _core().compile_model(reader.convert(reader.load(io.BytesIO(graph))), device, settings)
-    with suppress(RuntimeError):
-        keep(path, compiled.export_model().getbuffer())
+    if not _trainings:
+        with suppress(RuntimeError):
+            keep(path, compiled.export_model().getbuffer())
     return compiled, None
 
 

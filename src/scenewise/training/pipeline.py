@@ -15,6 +15,7 @@ from scenewise.detect.base import Effort, Frugal, Recipe
 from scenewise.detections import Detections, Moment, best_scores
 from scenewise.errors import InputError
 from scenewise.features.gist import Gist
+from scenewise.features.runtime import one_off_networks
 from scenewise.fuse.calibration import calibrate, unchanged
 from scenewise.fuse.evidence import HeldOut, tabulate, unaided
 from scenewise.fuse.selection import FEWEST_IMAGES, FEWEST_SCENES
@@ -36,6 +37,7 @@ Places: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _CAMERA_FOLDS = 3
 
 
+@one_off_networks()
 def train(
     dataset: Dataset,
     *,
