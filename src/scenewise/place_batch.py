@@ -97,8 +97,7 @@ def recognize_files(
         alone = clip.answers()
         if len(alone[0]) < 2 or not (walked if sequence is None else sequence):
             return alone, False
-        cuts = np.zeros(len(alone[0]), dtype=bool)
-        return tuple(route.follow(own, cuts, smooth) for route, own in zip(recognizer.routes, alone, strict=True)), True
+        return recognizer.follow(alone, smooth), True
 
     return Recognized(recognizer, items, rows, [followed(clip) for clip in clips], failures)
 

@@ -9,16 +9,16 @@ import numpy as np
 from PIL import Image
 
 from scenewise.arrays import Floats, Pixels
-from scenewise.context.base import LocationPrior
 from scenewise.draw import class_colour
 from scenewise.live.analysis import Models, Reading
 from scenewise.live.browser import Browser
 from scenewise.live.session import HISTORY, Session, View
 from scenewise.places.belief import Belief
+from scenewise.report.prior import expectation
 
 _LONGEST_SIDE = 1280
 _QUALITY = 80
-_PLACES = np.column_stack([(np.arange(96) + 0.5) / 96, np.linspace(-6, 0, 96)])  # heights and log scales
+_ROWS = 96
 
 
 def setup(session: Session) -> dict[str, Any]:
@@ -71,16 +71,9 @@ def _reading(models: Models, reading: Reading, prior: int) -> dict[str, Any]:
             if not model.outlook.familiarity.knows(finding.gist):
                 facts["unfamiliar"].append(file)
             if 0 <= prior - first < len(model.classes):
-                facts["prior"] = {"class": prior, **_prior(model.outlook.prior, finding.gist, prior - first)}
+                rows, side = expectation(model.outlook.prior, finding.gist, prior - first, _ROWS)
+                facts["prior"] = {"class": prior, "rows": _rounded(rows), "side": side}
     return facts | {"belief": reading.belief and _belief(reading.belief)}
-
-
-def _prior(prior: LocationPrior, gist: Floats, class_id: int) -> dict[str, Any]:
-    """Return each row's density over the best one's, and the expected side over the root of the picture's area."""
-    densities = prior.log_densities(gist, class_id, _PLACES)
-    rows, scales = np.exp(densities - densities.max(axis=0)).T
-    side = float(np.exp(np.average(_PLACES[:, 1], weights=scales))) if np.ptp(scales) > 0 else None
-    return {"rows": _rounded(rows), "side": side}
 
 
 def _belief(belief: Belief) -> dict[str, Any]:

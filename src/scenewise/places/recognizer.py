@@ -50,6 +50,11 @@ class Recognizer:
         alone = self.alone(gist)
         return alone if before is None else tuple(map(Route.step, self.routes, before, alone))
 
+    def follow(self, alone: Answers, smooth: bool) -> Answers:
+        """Return the answers at all of one clip's frames when it is tracked, given what each says `alone`."""
+        cuts = np.zeros(len(alone[0]), dtype=bool)
+        return tuple(route.follow(own, cuts, smooth) for route, own in zip(self.routes, alone, strict=True))
+
     def recognize(self, gists: Iterable[Floats], sequence: bool | None, smooth: bool) -> list[Belief]:
         """Return a belief for each gist of one clip. With `sequence` None, it is tracked if it looks like a walk."""
         continuity, rows = Continuity(), []
@@ -58,9 +63,7 @@ class Recognizer:
             rows.append(self.alone(gist))
         tracked = len(rows) > 1 and (self.walked and continuity.is_walk() if sequence is None else bool(sequence))
         if tracked:
-            questions, cuts = map(np.array, zip(*rows, strict=True)), np.zeros(len(rows), dtype=bool)
-            followed = [route.follow(alone, cuts, smooth) for route, alone in zip(self.routes, questions, strict=True)]
-            rows = list(zip(*followed, strict=True))
+            rows = list(zip(*self.follow(tuple(map(np.array, zip(*rows, strict=True))), smooth), strict=True))
         return [self.belief(row, tracked) for row in rows]
 
     def belief(self, answers: Answers, tracked: bool) -> Belief:

@@ -42,19 +42,25 @@ def shaded_for(
 ) -> tuple[Image.Image, float | None]:
     """Return one class's picture without a title, and the square's side; None if the prior says nothing of size."""
     height, width = pixels.shape[:2]
-    heights = (np.arange(height) + 0.5) / height
-    by_row = prior.log_densities(gist, class_id, np.column_stack([heights, np.zeros(height)]))[:, 0]
-    by_scale = prior.log_densities(gist, class_id, np.column_stack([np.zeros(len(_LOG_SCALES)), _LOG_SCALES]))[:, 1]
-    light = (dimmest + (1 - dimmest) * np.exp(by_row - by_row.max())).astype(np.float32)
+    rows, share = expectation(prior, gist, class_id, height)
+    light = (dimmest + (1 - dimmest) * rows).astype(np.float32)
     shaded = Image.fromarray((pixels * light[:, None, None]).round().astype(np.uint8))
-    if np.ptp(by_scale) == 0:
+    if share is None:
         return shaded, None
-    shares = np.exp(by_scale - by_scale.max())
-    side = float(np.exp(np.average(_LOG_SCALES, weights=shares)) * np.sqrt(width * height))
-    x, y = width / 2, by_row.argmax() + 0.5
+    side = share * float(np.sqrt(width * height))
+    x, y = width / 2, rows.argmax() + 0.5
     square = (x - side / 2, y - side / 2, x + side / 2, y + side / 2)
     ImageDraw.Draw(shaded).rectangle(square, outline=_MARK, width=max(2, round((width + height) / 560)))
     return shaded, side
+
+
+def expectation(prior: LocationPrior, gist: Floats, class_id: int, rows: int) -> tuple[Floats, float | None]:
+    """Return each row's density over the best one's, and the expected side over the root of the picture's area."""
+    heights = (np.arange(rows) + 0.5) / rows
+    by_row = prior.log_densities(gist, class_id, np.column_stack([heights, np.zeros(rows)]))[:, 0]
+    by_scale = prior.log_densities(gist, class_id, np.column_stack([np.zeros(len(_LOG_SCALES)), _LOG_SCALES]))[:, 1]
+    side = float(np.exp(np.average(_LOG_SCALES, weights=np.exp(by_scale - by_scale.max()))))
+    return np.exp(by_row - by_row.max()), side if np.ptp(by_scale) > 0 else None
 
 
 def _panel(pixels: Pixels, prior: LocationPrior, gist: Floats, class_id: int, name: str) -> Image.Image:
