@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from scenewise.arrays import Ints
 from scenewise.dataset import Dataset
@@ -170,9 +170,10 @@ def _read(source: Source, dataset: Dataset, keep_unknown: bool) -> tuple[list[De
         return joined.detections, [*joined.notes, *_thresholded(joined.detections)]
     if not isinstance(source, Sequence) or not all(isinstance(one, Detections) for one in source):
         raise InputError("detections in memory must be a scenewise.Detections for each image")
-    if len(source) != len(dataset):
-        raise InputError(f"the set has {len(dataset)} images, but there are detections for {len(source)}")
-    return (list(source), []) if keep_unknown else _over_classes(source, dataset)
+    found = cast("Sequence[Detections]", source)
+    if len(found) != len(dataset):
+        raise InputError(f"the set has {len(dataset)} images, but there are detections for {len(found)}")
+    return (list(found), []) if keep_unknown else _over_classes(found, dataset)
 
 
 def _rescored(

@@ -1,8 +1,6 @@
 import html
 import json
-import os
 import re
-import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -47,15 +45,6 @@ def report(tmp_path):
         return SimpleNamespace(scores=scores, text=html.unescape(text), url=(tmp_path / "report.html").as_uri())
 
     return write
-
-
-@pytest.fixture
-def chromium():
-    api = pytest.importorskip("playwright.sync_api")
-    if not (path := shutil.which(os.environ.get("SCENEWISE_CHROMIUM", "chromium"))):
-        pytest.skip("Chromium is not on the PATH, nor named by SCENEWISE_CHROMIUM")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
 
 
 def thresholds(text):
@@ -213,3 +202,16 @@ def test_the_command_compares_in_text_and_json_and_spares_its_inputs(tmp_path, m
     assert "verdict" not in json.loads(run("--json")[1])
     assert "one of the inputs" in run("--baseline", "old.html", "--report", "old.html")[2]
     assert run("--report", "r.pdf")[0] == 2
+
+
+def test_the_page_does_not_name_the_home_folder(report, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "bad.png").write_text("not an image")
+    text = report(*scenes(("a", "b"), path=tmp_path / "bad.png")).text
+    assert "~/bad.png" in text and str(tmp_path) not in text
+
+
+def test_no_threshold_is_advised_for_what_loses_to_the_baseline(report):
+    dataset, found = scenes(("a", "b"))
+    text = report(dataset, [one.with_scores(one.scores[::-1]) for one in found], baseline=found).text
+    assert "Stay with the baseline" in text and "That best balances" not in text

@@ -106,8 +106,7 @@ def match_by_area(
     matches = []
     for low, high in area_ranges:
         wanted = ~truth.ignored & (truth.area >= low) & (truth.area <= high)
-        ignored = np.repeat(excused | (area < low) | (area > high), len(_THRESHOLDS[protocol]))
-        ignored = ignored.reshape(-1, len(_THRESHOLDS[protocol]))
+        ignored = np.repeat((excused | (area < low) | (area > high))[:, None], len(_THRESHOLDS[protocol]), axis=1)
         hit, claimed, in_reach = _claim(
             (found.xyxy, found.class_ids, image_ids, visits, ignored),
             (truth.xyxy, truth.class_ids, starts, wanted, truth.ignored, regions),

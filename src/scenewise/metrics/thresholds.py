@@ -39,13 +39,13 @@ def for_best_f1(curve: PrecisionRecall) -> Setting | None:
 def for_precision(curve: PrecisionRecall, wanted: float) -> Setting | None:
     """Return the setting that finds most at this precision or more, or None if fewer than 10 boxes have it."""
     enough = (curve.precision >= wanted) & (curve.kept >= _FEWEST_KEPT)
-    return _setting(curve, enough * curve.recall)
+    return _setting(curve, np.where(enough, curve.recall, 0.0))
 
 
 def for_recall(curve: PrecisionRecall, wanted: float) -> Setting | None:
     """Return the setting with the best precision at this recall or more, or None if it is never reached."""
     merit = curve.precision + 1e-9 * curve.recall  # of equal precisions, the one that finds more
-    return _setting(curve, (curve.recall >= wanted) * merit)
+    return _setting(curve, np.where(curve.recall >= wanted, merit, 0.0))
 
 
 def _setting(curve: PrecisionRecall, merit: Floats) -> Setting | None:

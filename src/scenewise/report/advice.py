@@ -74,13 +74,15 @@ def _on_settings(findings: Findings) -> Iterator[Step]:
     model, baseline = findings.trial.model, findings.scores.comparison
     if baseline and baseline.verdict == "worse":
         yield Step("Stay with the baseline.", "It does clearly better on these images.", "comparison")
-    elif findings.context and findings.context.verdict == "worse":
+        return  # the thresholds below would not hold for what it advises
+    if findings.context and findings.context.verdict == "worse":
         reason = "Context lowers AP on these images. Train on more scenes like them"
         yield Step(
             "Do without context.",
             reason + ("." if model and model.rescores else ", or add --no-context."),
             "comparison",
         )
+        return
     best = for_best_f1(findings.curves.precision_recall)
     if best and (not model or _f1(best.precision, best.recall) > _f1(findings.precision, findings.recall) + _BETTER_F1):
         own = model and not model.rescores
@@ -127,7 +129,9 @@ def _on_misses(findings: Findings, share: str) -> Step:
     faint = int(np.isfinite(mistakes.faint).sum())
     cure = f" A lower threshold would find up to {faint:,} of them, with more false alarms." if faint else ""
     reason = f"Missed objects are {share}.{cure}"
-    return Step("Train on more objects like those it misses.", reason, "missed", _way_to_learn(findings))
+    # Rescoring can raise a weak box, but never makes one.
+    command = _way_to_learn(findings) if findings.trial.model or 2 * faint > len(mistakes.missed) else ""
+    return Step("Train on more objects like those it misses.", reason, "missed", command)
 
 
 def _on_alarms(findings: Findings, kind: int, share: str) -> Step:

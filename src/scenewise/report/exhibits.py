@@ -90,7 +90,7 @@ def move_galleries(findings: Findings) -> list[Gallery]:
     trial, found = findings.trial, findings.found
     if trial.alone:
         before = trial.alone.matches.scores
-        moves = found.scores - before
+        moves: Floats = found.scores - before
     elif trial.baseline:
         before, moves = _paired(found, trial.final.matches.image_ids, *all_detections(trial.baseline.found))
     else:

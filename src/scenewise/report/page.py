@@ -53,6 +53,7 @@ def write_report(
     notes = [counted("images that the report cannot show", unread)] if unread else []
     scores = replace(findings.scores, notes=(*findings.scores.notes, *notes))
 
+    skipped = [counted("skipped", scores.skipped)] if scores.skipped else []
     rocs, earlier = [row.roc for row in findings.classes if row.roc], trial.baseline or trial.alone
     text = (
         _environment()
@@ -64,7 +65,7 @@ def write_report(
             names=[Path(file).name if file else "" for file in files],
             flags="" if context and cascade else " --no-cascade" if context else " --no-context",
             cascaded=bool(cascade and trial.model and trial.model.cascade),
-            notes=[*dataset.notes, *scores.notes, *([counted("skipped", scores.skipped)] if scores.skipped else [])],
+            notes=[_without_home(note) for note in (*dataset.notes, *scores.notes, *skipped)],
             answer=advice.answer(findings),
             steps=advice.next_steps(findings),
             titles=figure_titles(protocol),
@@ -80,6 +81,11 @@ def write_report(
     with whole_file(path) as file:
         file.write(text.encode(errors="backslashreplace"))  # a file's name need not be valid Unicode
     return scores
+
+
+def _without_home(note: str) -> str:
+    """The page gets passed on, and a path under the home folder would name its user."""
+    return note.replace(f"{os.path.expanduser('~')}{os.sep}", f"~{os.sep}")  # noqa: PTH111
 
 
 def _environment() -> Environment:
