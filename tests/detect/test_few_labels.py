@@ -103,3 +103,5 @@ def test_many_classes_are_told_apart(tiny_backbone, tmp_path, monkeypatch):
     model = sw.load(tmp_path / "model")
     assert model.detector.namer and sw.evaluate(hues(tmp_path / "b", 12, 1), model).ap50 > 0.85
     assert len(model.detect(np.full((50, 50), 128, np.uint8))) == 0
+    with pytest.raises(ValueError, match="other classes"):
+        replace(model.detector, classes=model.classes[1:])

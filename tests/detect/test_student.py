@@ -8,6 +8,7 @@ from PIL import Image
 from torch.nn import functional
 
 import scenewise as sw
+from scenewise.cli.main import app
 from scenewise.detect.deep import plan
 from scenewise.detect.student import trainer
 from scenewise.detect.student.detector import Student
@@ -74,3 +75,28 @@ def test_a_student_finds_the_squares_and_brings_its_own_gist(squares, tiny_backb
 def test_options_that_do_not_fit_are_refused(squares, options, message):
     with pytest.raises(sw.InputError, match=message):
         sw.train(sw.read_dataset(squares.val), **options)
+
+
+def test_unlabelled_images_that_are_all_labelled_are_refused(write_squares, tmp_path):
+    with pytest.raises(sw.InputError, match="one of the labelled"):
+        sw.train(sw.read_dataset(write_squares(tmp_path, 2)), distill=True, unlabelled=tmp_path)
+
+
+def test_the_model_replaces_no_input(write_squares, write_video, tiny_trunk, tmp_path):
+    data, others = write_squares(tmp_path / "data", 2), write_squares(tmp_path / "others", 2)
+    video = write_video(others / "clip.mov", [np.zeros((16, 16, 3), np.uint8)] * 2)
+    (names := tmp_path / "names.txt").write_text("red")
+    student, rescorer = ["--distill", "--unlabelled", others], ["--detections", others / "labels.csv", "--names", names]
+    for output in (others / "1.png", video, tiny_trunk / "model.safetensors", names):
+        words = ["train", data, "-o", output, *(rescorer if output == names else student)]
+        with pytest.raises(sw.InputError, match="one of the inputs"):
+            app(list(map(str, words)), standalone_mode=False)
+
+
+def test_a_fold_with_no_boxes_judges_no_student(write_squares, tiny_backbone, tmp_path, monkeypatch):
+    monkeypatch.setitem(plan._BUDGETS, "quick", replace(plan._BUDGETS["quick"], viewing=1, learning=0.5))
+    monkeypatch.setitem(trainer._STEPS, "quick", 0.01)
+    dataset = sw.read_dataset(write_squares(tmp_path, 4))
+    samples = (dataset.samples[0], *(replace(sample, labels=sw.Labels([], [])) for sample in dataset.samples[1:]))
+    summary = sw.train(replace(dataset, samples=samples), distill=True, effort="quick", backbone=tiny_backbone).summary
+    assert not any("its teacher" in note for note in summary.notes)

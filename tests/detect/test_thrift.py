@@ -108,3 +108,11 @@ def test_the_runtime_for_a_gpu_gives_the_same_boxes_on_a_cpu_and_never_falls_bac
     monkeypatch.setattr(cuda, "_PROVIDER", "CPUExecutionProvider")
     found = sw.load(squares.file).detect(image)
     np.testing.assert_allclose(np.sort(found.xyxy, axis=0), np.sort(expected.xyxy, axis=0), atol=0.5)
+
+
+def test_what_the_runtime_for_a_gpu_cannot_run_is_an_input_error(tiny_backbone, monkeypatch):
+    monkeypatch.setattr(cuda, "_PROVIDER", "CPUExecutionProvider")
+    weights = read_weights(tiny_backbone)
+    for graph in (b"\x08\x08", build_graph(weights, taps_of(weights))):
+        with pytest.raises(sw.InputError, match="cannot run"):
+            cuda.on_gpu(graph)([np.zeros(3)])

@@ -1,13 +1,16 @@
 """`scenewise train`."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 from scenewise.checking import labels
 from scenewise.cli.terminal import printable, progress_bars, status_after, tell
 from scenewise.dataset import Dataset
 from scenewise.detect.foreign import Foreign
-from scenewise.features.weights import named_weights
+from scenewise.features.weights import named_trunk, named_weights
+from scenewise.io.box_files.reading import files_of
+from scenewise.io.inputs import find_inputs
 from scenewise.io.output import check_outputs
 from scenewise.model import Model
 from scenewise.parts import EXPERTS
@@ -16,8 +19,7 @@ from scenewise.training.pipeline import train
 
 def run(dataset: Dataset, output: str, **options: Any) -> int:
     started = time.monotonic()
-    named = [named_weights(options.get("backbone")), options.get("detections"), options.get("scenes")]
-    check_outputs([output], dataset.files() + [path for path in named if path])
+    check_outputs([output], dataset.files() + _other_inputs(options))
     told = _introduce(dataset, options)
     with progress_bars() as progress:
         model = train(dataset, progress=progress, **options)
@@ -27,6 +29,15 @@ def run(dataset: Dataset, output: str, **options: Any) -> int:
     tell([f"Wrote {output} in {time.monotonic() - started:.0f} s."])
     print(*map(printable, _report(model)), sep="\n")
     return status
+
+
+def _other_inputs(options: dict[str, Any]) -> list[Path]:
+    files = [named_weights(options.get("backbone")), named_trunk(), options.get("scenes")]
+    if options.get("detections"):
+        files += files_of(options["detections"])
+    if options.get("unlabelled"):
+        files += find_inputs(options["unlabelled"]).originals()
+    return [file for file in files if file]
 
 
 def _introduce(dataset: Dataset, options: dict[str, Any]) -> list[str]:

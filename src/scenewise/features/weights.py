@@ -23,6 +23,11 @@ def named_weights(folder: str | os.PathLike[str] | None, variable: str = _VARIAB
     return Path(place) / _FILE if Path(place).is_dir() else Path(place)
 
 
+def named_trunk() -> Path | None:
+    """Return the file of the student's weights that the environment names, if any."""
+    return named_weights(None, _TRUNK_VARIABLE)
+
+
 def read_weights(folder: str | os.PathLike[str] | None = None) -> dict[str, Floats]:
     """Return DINOv2's arrays by name. Unless the user named a folder, they are fetched once and cached."""
     path = named_weights(folder) or _fetched(REPOSITORY, f"--backbone or {_VARIABLE}")
@@ -36,7 +41,7 @@ def read_weights(folder: str | os.PathLike[str] | None = None) -> dict[str, Floa
 
 def read_trunk() -> dict[str, Floats]:
     """Return the arrays that a student starts from, in the same way."""
-    path = named_weights(None, _TRUNK_VARIABLE) or _fetched(_TRUNK, _TRUNK_VARIABLE)
+    path = named_trunk() or _fetched(_TRUNK, _TRUNK_VARIABLE)
     weights = _read(path, _TRUNK)
     if not {"conv_stem.weight", "blocks.0.0.conv_pw.weight", "blocks.5.0.conv_pwl.weight"} <= weights.keys():
         raise InputError(f"{path} does not hold a MobileNetV3, such as {_TRUNK}")

@@ -26,6 +26,13 @@ def cycle(steps: int, peak: float = 1.0) -> list[float]:
     return [peak * min((step + 1) / _WARM_UP, 1.0, (1 - step / steps) / _DECAYING_SHARE) for step in range(steps)]
 
 
+def training_device() -> torch.device:
+    """Return the chosen device, or raise if PyTorch cannot use it."""
+    if chosen_device() == "cuda" and not torch.cuda.is_available():
+        raise InputError("training on the device cuda needs an NVIDIA GPU, and a build of PyTorch for CUDA")
+    return torch.device(chosen_device())
+
+
 def trains_in_bfloat16() -> bool:
     """Some CPUs run networks in bfloat16 on AVX2, where PyTorch has no kernels to train them in it."""
     return chosen_device() == "cpu" and has_bfloat16() and torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -37,8 +44,7 @@ def descend(network: nn.Module, loss: Callable[[int], Tensor], paces: Sequence[f
     Parameters of modules whose names start with `out` are the last layer's, whose rows should not be made orthogonal.
     The network moves to the chosen device, on which `loss` then makes its tensors.
     """
-    if (device := torch.device(chosen_device())).type == "cuda" and not torch.cuda.is_available():
-        raise InputError("training on the device cuda needs an NVIDIA GPU, and a build of PyTorch for CUDA")
+    device = training_device()
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     named = dict(network.named_parameters())
     inner = {name: value for name, value in named.items() if value.ndim > 1 and not _is_last(name)}

@@ -106,7 +106,9 @@ def _images_in(places: Places, labelled: Dataset) -> tuple[list[Path], Sequence[
     """Return the images in these files and folders, but for the labelled ones among them, and what was skipped."""
     known = {sample.path.resolve() for sample in labelled.samples if sample.path}
     found = find_inputs([places] if isinstance(places, str | os.PathLike) else places)
-    return [item.path for item in found.items if item.path.resolve() not in known], found.skipped
+    if not (others := [item.path for item in found.items if item.path.resolve() not in known]):
+        raise InputError("every image of --unlabelled is one of the labelled set's")
+    return others, found.skipped
 
 
 def _assemble(source: Source, describer: Gist | None, settings: Settings, progress: Progress) -> Model:

@@ -50,7 +50,8 @@ def own_source(dataset: Dataset, unlabelled: Sequence[Path], settings: Settings,
     dataset, notes = (dataset, []) if settings.detector == "deep" else _fully_labelled(dataset)
     ready = prepare(dataset, settings.seed, progress, settings.fixed_camera)
     if settings.distill:  # a blind student for each further fold would cost as much as the first
-        ready = replace(ready, folds=ready.folds[:1])
+        boxed = [not sample.labels.ignored.all() for sample in ready.dataset.samples]
+        ready = replace(ready, folds=[fold for fold in ready.folds if any(boxed[i] for i in fold)][:1])
     job = Job(
         ready.dataset,
         ready.folds,

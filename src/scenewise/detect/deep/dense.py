@@ -84,9 +84,9 @@ def assign(labels: Labels, rows: int, columns: int) -> Targets:
     weights /= np.bincount(owners, weights)[owners] ** 0.75  # so a large object counts only a little more
     distances = np.hstack([points[cells] - wanted.xyxy[owners, :2], wanted.xyxy[owners, 2:] - points[cells]])
     slack = 0.5 / SUBCELLS
-    x, y = points[:, :1], points[:, 1:]
+    across, down = points[:, :1], points[:, 1:]
     left, top, right, bottom = (labels.xyxy + slack * np.array([-1, -1, 1, 1])).T
-    inside: Bools = (x > left) & (x < right) & (y > top) & (y < bottom)
+    inside: Bools = (across > left) & (across < right) & (down > top) & (down < bottom)
     return Targets(
         cells,
         distances.astype(np.float32),

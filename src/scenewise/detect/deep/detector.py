@@ -38,6 +38,10 @@ class DeepDetector:
     promising: float = 0.0
     namer: Namer | None = None
 
+    def __post_init__(self) -> None:
+        if self.namer and self.namer.discriminant.weights.shape[1:] != (len(self.classes),):
+            raise ValueError("the namer is for other classes")
+
     def detect(self, frame: Frame, focus: Focus | None = None) -> Detections:
         """One pass serves every class, row and size, so only a focus that rules out everything makes a difference."""
         if focus and not focus.wanted.any():

@@ -9,6 +9,11 @@ from torch.nn import functional
 from scenewise.arrays import Floats
 
 
+def precision() -> torch.dtype:
+    """Return the type that the calling thread's convolutions compute in."""
+    return torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
+
+
 class TokenInput(nn.Conv2d):
     """A 1x1 convolution of reduced tokens, channels last. Their scales go on its weights, which are far fewer."""
 
@@ -19,8 +24,7 @@ class TokenInput(nn.Conv2d):
         self.register_buffer("scales", torch.from_numpy(scales)[:, None, None])
 
     def forward(self, tokens: Tensor) -> Tensor:
-        precision = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
-        return functional.conv2d(tokens.to(precision).permute(0, 3, 1, 2), self.weight * self.scales, self.bias)
+        return functional.conv2d(tokens.to(precision()).permute(0, 3, 1, 2), self.weight * self.scales, self.bias)
 
 
 class Trunk(nn.Module):

@@ -7,12 +7,9 @@ from scenewise.arrays import Floats
 from scenewise.detect.base import Job
 from scenewise.detect.deep.backbones import Backbones
 from scenewise.detect.deep.detector import DeepDetector
+from scenewise.detect.deep.trials import held_out_ap
 from scenewise.features.backbone import Backbone
 from scenewise.features.dinov2 import Thinning
-from scenewise.features.frame import Frame
-from scenewise.metrics.evaluation import mean_ap
-from scenewise.parallel import in_parallel
-from scenewise.progress import reported
 
 _TOLERANCE = 0.007  # of AP
 _FEWEST_IMAGES, _MOST_IMAGES = 30, 100
@@ -28,11 +25,7 @@ def cheapest_backbone(
         return None
 
     def accuracy(backbone: Backbone, stage: str) -> float:
-        found = in_parallel(
-            lambda trial: replace(trial[1], backbone=backbone).detect(Frame(str(trial[0].path))), trials
-        )
-        truths = [sample.labels for sample, _ in trials]
-        return mean_ap(truths, list(reported(found, len(trials), stage, job.progress)))[0]
+        return held_out_ap([(sample, replace(one, backbone=backbone)) for sample, one in trials], stage, job.progress)
 
     full, chosen = accuracy(blind[0].backbone, "Trying every patch"), None
     for share in shares:

@@ -21,6 +21,7 @@ from scenewise.detect.deep.schedule import as_networks, side_by_side, teach
 from scenewise.detect.deep.thrift import cheapest_backbone
 from scenewise.errors import InputError
 from scenewise.features.backbone import Backbone
+from scenewise.learn.descent import training_device
 from scenewise.parallel import in_parallel
 from scenewise.progress import reported
 
@@ -42,6 +43,7 @@ def train_deep(job: Job) -> Trained:
 
 def teach_deep(job: Job, plan: Plan, backbone: Backbone, all_pixels: bool = False) -> tuple[list[DeepDetector], Cache]:
     """Return what `_learn` does, and the examples that it learned from, in which missing boxes are filled in."""
+    training_device()  # so that a missing one is told before the long pass over the images
     is_partial = not all(sample.is_complete for sample in job.dataset.samples)
     cache = fill_cache(job, backbone, plan.views, all_pixels or is_partial or _has_many_classes(job))
     if is_partial:

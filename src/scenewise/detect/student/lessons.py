@@ -13,6 +13,7 @@ from scenewise.boxes import centres
 from scenewise.detect.deep.cache import Example
 from scenewise.detect.deep.dense import Balance, Targets, assign, dense_loss
 from scenewise.detect.deep.geometry import mirrored
+from scenewise.detect.deep.layers import precision
 from scenewise.detect.deep.views import flipped, recoloured, view_in
 from scenewise.detect.student.detector import UNIT
 from scenewise.detect.student.network import StudentNetwork
@@ -55,18 +56,14 @@ class StudentLessons:
 
     def loss(self, network: StudentNetwork, batch: Batch, whole: bool) -> Tensor:
         """Return the loss of the `whole` network, or else of the head on a trunk that stays as it is."""
-        precision = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
-        front = torch.as_tensor(batch.front).to(precision, memory_format=torch.channels_last)
+        front = torch.as_tensor(batch.front).to(precision(), memory_format=torch.channels_last)
         with torch.set_grad_enabled(whole):
             maps = network.maps(front)
         loss = dense_loss(network.head.out, network.head(maps), batch.targets, self._balance) / self._usual_weight
-        if whole:
-            loss = (
-                loss
-                + _MIMIC_WEIGHT
-                * (network.tokens(maps) - torch.as_tensor(batch.tokens).permute(0, 3, 1, 2)).square().mean()
-            )
-        return loss
+        if not whole:
+            return loss
+        errors = network.tokens(maps) - torch.as_tensor(batch.tokens).permute(0, 3, 1, 2)
+        return loss + _MIMIC_WEIGHT * errors.square().mean()
 
     def _part(self, example: Example, rng: np.random.Generator) -> tuple[Pixels, Targets, Floats]:
         tokens, labels = np.asarray(example.tokens), example.labels

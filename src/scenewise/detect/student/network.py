@@ -68,8 +68,8 @@ class StudentHead(nn.Module):
     def forward(self, maps: Maps) -> Tensor:
         """Return each cell's features, row by row."""
         wide = self.trunk((self.middle(maps.middle) + doubled(self.coarse(maps.coarse), maps.middle)) * _GAIN)
-        cells: Tensor = _cut_to(functional.pixel_shuffle(self.split(wide.relu()), 2), maps.fine)
-        cells = self.detail(cells + self.fine(maps.fine) * _GAIN)
+        spread = _cut_to(functional.pixel_shuffle(self.split(wide.relu()), 2), maps.fine)
+        cells: Tensor = self.detail(spread + self.fine(maps.fine) * _GAIN)
         return cells.relu().permute(0, 2, 3, 1).reshape(-1, CELL_WIDTH)
 
 

@@ -16,7 +16,7 @@ import torch
 from torch import nn
 
 from scenewise.arrays import Floats
-from scenewise.detect.base import Detector, Effort, Job, Trained
+from scenewise.detect.base import Effort, Job, Trained
 from scenewise.detect.deep.backbones import fetch_backbones
 from scenewise.detect.deep.cache import Example
 from scenewise.detect.deep.completion import fit_completer
@@ -24,15 +24,14 @@ from scenewise.detect.deep.plan import make_plan
 from scenewise.detect.deep.refiner import Refiner, RefinerLessons
 from scenewise.detect.deep.schedule import LATECOMER_WEIGHT, as_networks, side_by_side, teach
 from scenewise.detect.deep.trainer import teach_deep
+from scenewise.detect.deep.trials import held_out_ap
 from scenewise.detect.student.detector import Student
 from scenewise.detect.student.lessons import StudentLessons
 from scenewise.detect.student.network import Front, StudentNetwork, Whole
 from scenewise.detect.student.unlabelled import taught_examples
-from scenewise.features.frame import Frame
 from scenewise.features.runtime import Network
 from scenewise.features.weights import read_trunk
 from scenewise.learn.descent import cycle, descend, trains_in_bfloat16
-from scenewise.metrics.evaluation import mean_ap
 from scenewise.parallel import in_parallel
 
 _STEPS: dict[Effort, float] = {"quick": 3.0, "normal": 8.0, "best": 20.0}  # for each image
@@ -86,12 +85,9 @@ def train_student(job: Job) -> Trained:
     )
     notes = [plan.describe()]
     if job.folds:
-        ours, theirs = (_held_out_ap(job, detector) for detector in (blind[0], teachers[-1]))
+        ours, theirs = (
+            held_out_ap([(job.dataset.samples[i], detector) for i in job.folds[0]], stage, job.progress)
+            for detector, stage in ((blind[0], "Trying the student"), (teachers[-1], "Trying its teacher"))
+        )
         notes.append(f"on the held-out images the student has AP {100 * ours:.1f}, and its teacher {100 * theirs:.1f}")
     return Trained(final, blind, tuple(notes), {"deep": final}, skipped=skipped)
-
-
-def _held_out_ap(job: Job, detector: Detector) -> float:
-    samples = [job.dataset.samples[i] for i in job.folds[0]]
-    found = in_parallel(lambda sample: detector.detect(Frame(str(sample.path))), samples)
-    return mean_ap([sample.labels for sample in samples], list(found))[0]
