@@ -41,7 +41,7 @@ def as_worker() -> Iterator[None]:
     """Let a thread of another program's pool compute as those of `in_parallel` do."""
     _guest.works = True
     try:
-        with _lean_blas():
+        with lean_blas():
             yield
     finally:
         _guest.works = False
@@ -76,7 +76,7 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Ge
     """Yield `function(item)` in order, working only a few items ahead, so that memory stays flat."""
     pool = ThreadPoolExecutor(workers(), _WORKER)
     pending: deque[Future[Result]] = deque()
-    with _lean_blas():
+    with lean_blas():
         try:
             for item in items:
                 pending.append(pool.submit(function, item))
@@ -89,8 +89,8 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Ge
 
 
 @contextmanager
-def _lean_blas() -> Iterator[None]:
-    """Keep NumPy's matrix products on their caller's thread while any pool runs: its own threads would only spin."""
+def lean_blas() -> Iterator[None]:
+    """Keep NumPy's matrix products on their caller's thread: beside other busy threads, its own would only spin."""
     with _lock:
         _limits.append(_libraries().limit(limits=1, user_api="blas"))
     try:

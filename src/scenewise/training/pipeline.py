@@ -35,6 +35,7 @@ from scenewise.training.survey import make_describer, survey
 
 Places: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _CAMERA_FOLDS = 3
+_MOST_UNLABELLED = 5000  # about an hour of training
 
 
 @one_off_networks()
@@ -90,15 +91,18 @@ def train(
         raise InputError("only another tool's classes can be renamed; give its detections too")
     if unlabelled and not distill:
         raise InputError("unlabelled images are for a student, so they need --distill")
+    added = whole.notes[len(dataset.notes) :]
     chosen = whole if classes is None else whole.with_classes(list(dict.fromkeys(classes)))
     describer = make_describer(settings)  # first, so that missing weights cost no training
     if detections is None:
         others, unread = _images_in(unlabelled, whole) if unlabelled else ([], ())
+        if len(others) > _MOST_UNLABELLED:
+            added += (f"of the {len(others)} unlabelled images, {_MOST_UNLABELLED} evenly spread ones are used",)
+            others = [others[i * len(others) // _MOST_UNLABELLED] for i in range(_MOST_UNLABELLED)]
         source = own_source(replace(chosen, skipped=(*chosen.skipped, *unread)), others, settings, progress)
     else:
         source = foreign_source(chosen, whole, detections, rename or {}, settings, progress)
     model = _assemble(source, describer, settings, progress)
-    added = whole.notes[len(dataset.notes) :]
     return replace(model, summary=replace(model.summary, notes=(*added, *model.summary.notes)))
 
 

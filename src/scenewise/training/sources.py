@@ -49,7 +49,8 @@ class Source:
 def own_source(dataset: Dataset, unlabelled: Sequence[Path], settings: Settings, progress: Progress) -> Source:
     dataset, notes = (dataset, []) if settings.detector == "deep" else _fully_labelled(dataset)
     ready = prepare(dataset, settings.seed, progress, settings.fixed_camera)
-    if settings.distill:  # a blind student for each further fold would cost as much as the first
+    # Each further fold would need a student of its own, or its own filling in of missing boxes.
+    if settings.distill or not all(sample.is_complete for sample in dataset.samples):
         boxed = [not sample.labels.ignored.all() for sample in ready.dataset.samples]
         ready = replace(ready, folds=[fold for fold in ready.folds if any(boxed[i] for i in fold)][:1])
     job = Job(

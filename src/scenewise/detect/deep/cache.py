@@ -60,7 +60,8 @@ def fill_cache(job: Job, backbone: Backbone, views_each: float, all_pixels: bool
     counts = np.diff(np.floor(np.arange(len(order) + 1) * views_each)).astype(int)[np.argsort(order)]
     with_pixels = _views_with_pixels(job.dataset, counts, backbone.sampling, rng)
     fold_of = sum((number * np.isin(range(len(order)), fold) for number, fold in enumerate(job.folds, 1)), 0 * order)
-    company = [[job.dataset.samples[i] for i in np.flatnonzero(fold_of == k)] for k in range(len(job.folds) + 1)]
+    complete = [(fold, sample) for fold, sample in zip(fold_of, job.dataset.samples, strict=True) if sample.is_complete]
+    company = [[sample for fold, sample in complete if fold == k] for k in range(len(job.folds) + 1)]
     shared: dict[int, Shared] = {}
     spool = Spool(_TOKEN_BYTES)
 
@@ -68,7 +69,8 @@ def fill_cache(job: Job, backbone: Backbone, views_each: float, all_pixels: bool
         sample, chance = job.dataset.samples[position], np.random.default_rng([job.seed, 1, position])
         if job.crops:
             # Only images of one fold share a collage, or a blind detector would see its own fold.
-            views = collages_of(sample, company[fold_of[position]], backbone.sampling, chance)
+            others = company[fold_of[position]] or [sample]
+            views = collages_of(sample, others, backbone.sampling, chance)
         else:
             views = views_of(Image.fromarray(load_image(str(sample.path))), sample.labels, backbone.sampling, chance)
         return [(position, index, view) for index, view in enumerate(islice(views, counts[position]))]

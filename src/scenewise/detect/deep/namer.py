@@ -11,6 +11,7 @@ from scenewise.features.crops import resample
 from scenewise.features.windows import PATCH
 from scenewise.learn.discriminant import Discriminant
 from scenewise.logistic import softmax
+from scenewise.parallel import lean_blas
 
 TOKEN_CELLS, PIXEL_CELLS = 1, 6
 SAMPLES = 4  # at most, along each side of a cell
@@ -27,7 +28,8 @@ class Namer:
 
     def name(self, found: Detections, tokens: Tokens, pixels: Pixels, classes: tuple[str, ...]) -> Detections:
         """Return each box once for each of its likeliest classes, with its score times that class's probability."""
-        chances = softmax(self.discriminant.scores(features(tokens, pixels, found.xyxy)), axis=1)
+        with lean_blas():
+            chances = softmax(self.discriminant.scores(features(tokens, pixels, found.xyxy)), axis=1)
         likeliest = np.argpartition(-chances, NAMES - 1, axis=1)[:, :NAMES]
         boxes, ranks = np.nonzero(np.take_along_axis(chances, likeliest, axis=1) > LEAST_CHANCE)
         class_ids = likeliest[boxes, ranks]

@@ -47,7 +47,7 @@ def teach_deep(job: Job, plan: Plan, backbone: Backbone, all_pixels: bool = Fals
     is_partial = not all(sample.is_complete for sample in job.dataset.samples)
     cache = fill_cache(job, backbone, plan.views, all_pixels or is_partial or _has_many_classes(job))
     if is_partial:
-        (scout,) = _learn(replace(job, folds=[]), replace(plan, shares=()), backbone, cache)
+        scout = _learn(job, replace(plan, shares=()), backbone, cache)[-1]  # blind, or its boxes would leak the fold
         completer, samples = fit_completer(scout, cache.examples), job.dataset.samples
         filled = in_parallel(lambda example: completer.complete(example, samples[example.image].tags), cache.examples)
         examples = list(reported(filled, len(cache.examples), "Filling in missing boxes", job.progress))
