@@ -41,11 +41,12 @@ def scenewise(*words: object) -> tuple[str, float, float]:
     return output, time.perf_counter() - started, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
-def measure(data: Path, effort: str, seed: int) -> dict:
+def measure(data: Path, effort: str, seed: int, keep: Path | None) -> dict:
     train, test = SPLITS[data.name]
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "model"
-        _, seconds, memory = scenewise("train", data, "--split", train, "-o", path, "--effort", effort, "--seed", seed)
+        path = Path(keep or folder) / f"{data.name}-{effort}-{seed}.scenewise"
+        how = ["--distill"] if effort == "distill" else ["--effort", effort]
+        _, seconds, memory = scenewise("train", data, "--split", train, "-o", path, *how, "--seed", seed)
         output, scoring_seconds, _ = scenewise("eval", data, path, "--split", test, "--json")
         scores = alone = json.loads(output)
         if uses_context := sw.load(path).context is not None:
@@ -85,8 +86,9 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds the sets, each under its name")
     parser.add_argument("--results", type=Path, required=True, help="a file to add each run's figures to")
     parser.add_argument("--sets", nargs="+", choices=SPLITS, default=list(PEER))
-    parser.add_argument("--efforts", nargs="+", choices=EFFORTS, default=EFFORTS)
+    parser.add_argument("--efforts", nargs="+", choices=[*EFFORTS, "distill"], default=EFFORTS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--keep", type=Path, help="a folder to keep the models in")
     options = parser.parse_args()
 
     options.results.touch()
@@ -94,7 +96,12 @@ def main() -> None:
     runs = {(run["set"], run["effort"], run["seed"]): run for run in saved}
     for seed, effort, name in itertools.product(options.seeds, options.efforts, options.sets):
         if (name, effort, seed) not in runs:
-            run = {"set": name, "effort": effort, "seed": seed, **measure(options.data / name, effort, seed)}
+            run = {
+                "set": name,
+                "effort": effort,
+                "seed": seed,
+                **measure(options.data / name, effort, seed, options.keep),
+            }
             runs[name, effort, seed] = run
             with options.results.open("a") as file:
                 print(json.dumps(run), file=file)

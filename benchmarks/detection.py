@@ -1,6 +1,6 @@
 """The time from pixels to final boxes of any models, beside YOLO11n's under the same runtime in the same run.
 
-    python benchmarks/students.py DATA MODEL... [--split NAME]
+    python benchmarks/detection.py DATA MODEL... [--split NAME]
 
 It needs ultralytics, which builds the peer's layers from their configuration. That package is AGPL: install it in an
 environment of this benchmark's own. With random weights the peer finds nothing, which spares it its suppression.
@@ -12,16 +12,19 @@ are padded to a multiple of 32, as it does itself.
 import argparse
 import os
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 import scenewise as sw
+from scenewise.detect.deep.detector import DeepDetector
+from scenewise.features.backbone import fetch_backbone
 from scenewise.features.runtime import Network
 from scenewise.learn.export import export
 
-ROUNDS = 7
+ROUNDS = 5
 
 
 def peer(classes: int, shape: tuple[int, ...]):
@@ -49,6 +52,15 @@ def peer(classes: int, shape: tuple[int, ...]):
     return detect
 
 
+def unthrifty(model: sw.Model) -> sw.Model:
+    """Return the model with a floating-point backbone that sees every patch, and two looks at 100 proposals."""
+    own = model.detector
+    detector = DeepDetector(
+        own.classes, fetch_backbone(None, own.backbone.sampling), own.reducer, own.head, own.refiner
+    )
+    return replace(model, detector=detector, context=None)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -63,9 +75,12 @@ def main() -> None:
         pixels = sampling.levels(*image.size)[0][0].cut(image)
         by_shape.setdefault(pixels.shape, []).append(pixels)
     shape, images = max(by_shape.items(), key=lambda item: len(item[1]))
-    images = images[:30]
+    images = images[:20]
     runners = {"YOLO11n": peer(len(dataset.classes), shape)}
     runners |= {path.name: model.detect for path, model in zip(options.models, models, strict=True)}
+    for path, model in zip(options.models, models, strict=True):
+        if isinstance(model.detector, DeepDetector):
+            runners[f"{path.name}, with no savings"] = unthrifty(model).detect
     times = {name: [] for name in runners}
     for _ in range(ROUNDS):
         for name, detect in runners.items():
