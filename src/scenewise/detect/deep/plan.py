@@ -27,7 +27,7 @@ class _Budget:
 
 _BUDGETS: dict[Effort, _Budget] = {
     "quick": _Budget(1.8, 256, 850, 58, 48, ()),
-    "normal": _Budget(2.1, 400, 1300, 180, 115, (0.7, 0.4, 0.1)),
+    "normal": _Budget(2.1, 400, 1300, 250, 135, (0.7, 0.4, 0.2)),
     "best": _Budget(2.5, 576, 1700, 370, 220, ()),
 }
 _SMALL_QUANTILE = 0.2

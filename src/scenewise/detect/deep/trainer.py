@@ -26,7 +26,7 @@ from scenewise.parallel import in_parallel
 from scenewise.progress import reported
 
 _MOST_DENSE_CLASSES = 40
-_USUAL_PROPOSALS, _STRONG, _PROMISING = 15, 0.12, 0.1
+_USUAL_PROPOSALS, _STRONG, _PROMISING = 25, 0.1, 0.05
 
 
 def train_deep(job: Job) -> Trained:
@@ -34,11 +34,12 @@ def train_deep(job: Job) -> Trained:
     plan = make_plan(job)
     backbones = fetch_backbones(job, plan.sampling)
     detectors, cache = teach_deep(job, plan, backbones.make())
-    notes = [plan.describe()]
-    if cheaper := cheapest_backbone(job, detectors[1:], backbones, cache.fitted.probe.numpy(), plan.shares):
+    notes, probe, shared = [plan.describe()], cache.fitted.probe.numpy(), cache.shared
+    del cache  # to make room for the backbones on trial
+    if cheaper := cheapest_backbone(job, detectors[1:], backbones, probe, plan.shares):
         detectors = [replace(detector, backbone=cheaper[0]) for detector in detectors]
         notes.append(f"the backbone's second half sees {cheaper[1]:.0%} of the patches, which kept the held-out AP")
-    return Trained(detectors[0], detectors[1:], tuple(notes), {"deep": detectors[0].backbone}, cache.shared)
+    return Trained(detectors[0], detectors[1:], tuple(notes), {"deep": detectors[0].backbone}, shared)
 
 
 def teach_deep(job: Job, plan: Plan, backbone: Backbone, all_pixels: bool = False) -> tuple[list[DeepDetector], Cache]:
