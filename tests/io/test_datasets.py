@@ -224,3 +224,10 @@ def test_faults_are_one_line_that_names_the_place(make, name, content, message):
     with pytest.raises(InputError, match=message) as caught:
         read_dataset(make({name: content, "a.jpg": IMAGE}))
     assert "\n" not in str(caught.value)
+
+
+def test_a_folder_whose_only_table_has_scores_says_how_to_read_it(make):
+    root = make({"a.jpg": IMAGE, "boxes.csv": "filename,class,xmin,ymin,xmax,ymax,score\na.jpg,cat,1,2,11,12,1\n"})
+    with pytest.raises(InputError, match=r"boxes\.csv has scores.*name it"):
+        read_dataset(root)
+    assert read_dataset(root / "boxes.csv").samples[0].labels.xyxy.tolist() == [[1, 2, 11, 12]]

@@ -212,7 +212,7 @@ def gist(
 
 @app.command()
 def export(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A model with the deep detector.")],
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model with the deep detector or its student.")],
     output: Annotated[str, Option("-o", "--output", metavar="FILE.onnx", help="The ONNX file to write.")],
 ) -> int:
     """Write a model as one ONNX file, from pixels to final boxes."""

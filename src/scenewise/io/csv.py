@@ -49,6 +49,7 @@ _Lines = list[tuple[int, list[str]]]
 _Known = Mapping[str, Sequence[str]]
 
 FILE_COLUMN = {"filename": _COLUMNS["filename"]}
+_HEADER = re.compile(r"(?im)^.*\b(x.?min|x1|bbox.?x)\b.*")
 
 
 class Table(NamedTuple):
@@ -106,8 +107,15 @@ def named_cells(
             yield line, {name: "".join(cells[index : index + 1]) for name, index in columns.items()}
 
 
+def holds_detections(path: Path) -> bool:
+    """Return whether this is a table of boxes that `find_splits` passes over for its scores."""
+    return (
+        path.suffix.lower() == ".csv" and bool(_HEADER.search(start := read_start(path))) and not _holds_labels(start)
+    )
+
+
 def _holds_labels(start: str) -> bool:
-    if header := re.search(r"(?im)^.*\b(x.?min|x1|bbox.?x)\b.*", start):
+    if header := _HEADER.search(start):
         return not re.search(r"(?i)\bscore\b", header[0])  # predictions are often saved beside labels
     return any(_layout(_split(start, separator)) for separator in ",;\t")
 

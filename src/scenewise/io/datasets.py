@@ -98,6 +98,8 @@ def recognise(path: Path) -> tuple[str, Splits, list[str]]:
         readers: dict[str, Callable[[Path], object]] = {".json": read_json, ".xml": read_xml, ".csv": csv.read_records}
         for file in [file for file in files if file.suffix.lower() in readers][:10]:
             readers[file.suffix.lower()](file)  # a file that is too damaged to be recognised says why
+            if csv.holds_detections(file):
+                raise InputError(f"{file} has scores, so it is taken for detections; name it to read it as labels")
         raise InputError(f"{path}: not a format scenewise reads; it reads labels as {', '.join(FORMATS)}")
     best = max(found, key=lambda name: len(found[name]))
     others = " and ".join(name for name in found if name != best)
