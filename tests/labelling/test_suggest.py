@@ -29,21 +29,21 @@ def pool(tmp_path, picture):
 def test_the_choice_equals_its_slow_twin(seed):
     rng = np.random.default_rng(seed)
     uncertainty, gists, known = rng.random(40), rng.normal(50, 1, (40, 5)), rng.normal(50, 1, (35 * seed, 5))
+    apart, weights = np.linalg.norm(gists[:, None] - gists, axis=2), np.log(1 + uncertainty) + 0.1
+    before = np.linalg.norm(gists[:, None] - known, axis=2).min(axis=1) if seed else np.full(40, apart.max())
     expected = []
     for _ in range(12):
-        taken = [*known, *gists[expected]]
-        apart = [min((np.linalg.norm(gist - other) for other in taken), default=1) for gist in gists]
-        expected.append(int(np.argmax((uncertainty + 0.1) * apart)))
+        left = [np.minimum(before, apart[[*expected, i]].min(axis=0)) @ weights for i in range(40)]
+        expected.append(int(np.argmin(left)))
     assert choose(uncertainty, gists, 12, known).tolist() == expected
 
 
-def test_the_choice_takes_the_least_sure_of_each_kind_of_scene_and_never_one_twice():
+def test_the_choice_covers_each_kind_of_scene_before_an_oddity_and_never_takes_one_twice(monkeypatch):
     rng = np.random.default_rng(0)
-    gists = np.repeat(np.eye(3), 10, axis=0) + rng.normal(0, 1e-4, (30, 3))
-    uncertainty = np.concatenate([rng.permutation(10) + 9, rng.permutation(10), rng.permutation(10)])
-    assert sorted(choose(uncertainty, gists, 3)) == list(
-        uncertainty.reshape(3, 10).argmax(axis=1) + np.arange(0, 30, 10)
-    )
+    gists = np.vstack([np.repeat(np.eye(3), 10, axis=0) + rng.normal(0, 1e-4, (30, 3)), [[-2, -2, -2]]])
+    assert sorted(choose(np.ones(31), gists, 3) // 10) == [0, 1, 2]
+    monkeypatch.setattr("scenewise.suggesting.choice._SAMPLE", 7)
+    assert len(set(choose(np.ones(31), gists, 25))) == 25
     assert sorted(choose(np.zeros(4), np.ones((4, 2)), 9)) == [0, 1, 2, 3]
 
 

@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from scenewise.arrays import Floats, Ints
 from scenewise.detect.student.detector import Student
@@ -14,7 +15,7 @@ from scenewise.model import Model
 
 DIMENSIONS = 128
 _LEAST_DOUBT = 0.1  # a model that finds nothing may have missed something
-_BLOCK = 64
+_SAMPLE, _PICKS_FROM_A_SAMPLE = 1500, 100
 
 
 def appraise(model: Model, frame: Frame) -> tuple[float, Floats]:
@@ -33,29 +34,26 @@ def appraise(model: Model, frame: Frame) -> tuple[float, Floats]:
 def choose(uncertainty: Floats, gists: Floats, n: int, known: Floats | None = None) -> Ints:
     """Return the positions of `n` images, or of all if there are fewer, the most valuable first.
 
-    Each has the greatest product of its uncertainty and its distance from the nearest image that is already chosen, or
-    among the `known` gists of labelled ones. `gists` has shape (images, dimensions). Memory is linear in the images.
+    Each brings the other images nearest to one that is chosen, or among the `known` gists of labelled ones, and those
+    that the model is unsure of count more. Taking the farthest image would pick oddities, and lose to chance.
+    `gists` has shape (images, dimensions). A large set is judged by random samples, so memory is linear in the images.
     """
-    if not len(gists):
-        return np.zeros(0, dtype=np.int64)
-    centre = gists.mean(axis=0)  # so that the squares below do not cancel
-    points = gists - centre
-    lengths = np.einsum("ij,ij->i", points, points)
-
-    def distances(to: Floats) -> Floats:
-        squares = (np.square(to).sum(axis=1) - 2 * points @ to.T).min(axis=1) + lengths
-        return np.asarray(np.sqrt(squares.clip(0)))
-
-    nearest = np.full(len(points), np.inf)
-    if known is not None:
-        for start in range(0, len(known), _BLOCK):
-            nearest = np.minimum(nearest, distances(known[start : start + _BLOCK] - centre))
-    weights, chosen = uncertainty + _LEAST_DOUBT, list[int]()
-    for _ in range(min(n, len(points))):
-        worth = weights * nearest if np.isfinite(nearest[0]) else weights.copy()
-        worth[chosen] = -1
-        chosen.append(int(worth.argmax()))
-        nearest = np.minimum(nearest, distances(points[chosen[-1:]]))
+    weights, rng = np.log1p(uncertainty) + _LEAST_DOUBT, np.random.default_rng(0)
+    known, chosen = gists[:0] if known is None else known, list[int]()
+    while len(chosen) < min(n, len(gists)):
+        rest = np.setdiff1d(np.arange(len(gists)), chosen)
+        some = np.sort(rng.permutation(rest)[:_SAMPLE])
+        apart, taken = cdist(gists[some], gists[some]), np.vstack([known, gists[chosen]])
+        nearest = np.full(len(some), np.inf if len(taken) else apart.max())
+        for start in range(0, len(taken), _SAMPLE):
+            nearest = np.minimum(nearest, cdist(gists[some], taken[start : start + _SAMPLE]).min(axis=1))
+        picks: list[int] = []
+        for _ in range(min(n - len(chosen), len(some), _PICKS_FROM_A_SAMPLE)):
+            worth = (nearest - apart).clip(0) @ weights[some]
+            worth[picks] = -1
+            picks.append(int(worth.argmax()))
+            nearest = np.minimum(nearest, apart[picks[-1]])
+        chosen += some[picks].tolist()
     return np.array(chosen, dtype=np.int64)
 
 
