@@ -23,7 +23,7 @@ from scenewise.parallel import in_parallel
 from scenewise.progress import reported
 
 _PIXEL_BYTES = 600e6
-_TOKEN_BYTES = 700e6
+_TOKEN_BYTES = 400e6
 _REDUCER_PATCHES = 40_000
 
 
