@@ -183,6 +183,7 @@ ROWS = [
     ),
     Row(function("read_dataset", f"sw.read_dataset({SCORED[0]!r})"), "boxes", parsing(SCORED[0])),
     Row(function("load_image", "for file in files('photos'): sw.load_image(file)"), "photos", decoding("photos")),
+    Row(function("set_device", "sw.set_device('cpu')"), "", importing("numpy")),
     Row(function("set_bits", "sw.set_bits(None)"), "", importing("numpy")),
     Row(function("check()", "sw.check('photos/labels.json')"), "photos", decoding("photos")),
     Row(
