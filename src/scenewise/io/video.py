@@ -199,7 +199,7 @@ def _opened(path: Path) -> Iterator[tuple["InputContainer", "av.VideoStream"]]:
     # Python opens the file, and FFmpeg may open nothing, so that a playlist under a video's name leads nowhere.
     options = {"protocol_whitelist": "none"}
     try:
-        with path.open("rb") as file, av.open(file, "r", container_options=options, metadata_errors="replace") as whole:
+        with path.open("rb") as file, av.open(file, "r", container_options=options) as whole:
             stream = whole.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                 raise InputError(f"{path}: holds no video that can be decoded")

@@ -106,9 +106,7 @@ class Stream:
 
     def _connection(self, take: int, stop: threading.Event) -> Iterator[Shot]:
         try:
-            with av.open(
-                self.address, format=self.driver, options=self.options, timeout=_PATIENCE, metadata_errors="replace"
-            ) as container:
+            with av.open(self.address, format=self.driver, options=self.options, timeout=_PATIENCE) as container:
                 video = container.streams.best("video")
                 if not isinstance(video, av.VideoStream) or video.codec_context is None:
                     raise _LostError("it holds no video that can be decoded")
@@ -137,7 +135,7 @@ class Stream:
             if packet is not None and packet.pts is not None and packet.time_base:
                 reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
             try:
-                frames = video.decode(packet) if packet is None or packet.stream.index == video.index else []
+                frames = video.decode(packet) if packet is None or packet.stream_index == video.index else []
             except av.InvalidDataError:
                 frames = []
                 self.damaged += not is_empty  # a stream can be joined anywhere
