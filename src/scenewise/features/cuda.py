@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scenewise.errors import InputError
 
 _PROVIDER = "CUDAExecutionProvider"
-_ADVICE = "the device cuda needs an NVIDIA GPU, its driver, and `pip install 'scenewise[cuda]'`"
+_ADVICE = 'the device cuda needs an NVIDIA GPU, its driver, and `pip install ".[cuda]"` in the clone of scenewise'
 
 
 def on_gpu(graph: bytes) -> Callable[[Sequence[NDArray[Any]]], tuple[NDArray[Any], ...]]:

@@ -20,7 +20,7 @@ from scenewise.runs.tasks import Batch, Failure, Order, Step, perform
 try:
     from distributed import Client, KilledWorker, WorkerPlugin, get_worker
 except ImportError as missing:
-    raise InputError("--scheduler needs Dask; install it with: pip install 'scenewise[dask]'") from missing
+    raise InputError('--scheduler needs Dask; run `pip install ".[dask]"` in the clone of scenewise') from missing
 
 _LARGEST_FILE = 2**30  # past this, it is read here rather than sent
 _NEEDS = "every worker needs the same release of scenewise"
