@@ -207,6 +207,28 @@ def test_each_kind_of_model_says_what_it_is_for(model, worlds, squares):
         model.rescore(path, found.with_scores(found.scores * 100))
 
 
+def test_boxes_made_at_another_size_are_refused_where_context_reads_them(model, worlds):
+    path, found = worlds[1].set.samples[0].path, worlds[1].found[0]
+
+    def ultralytics(scale):
+        boxes = SimpleNamespace(xyxy=found.xyxy * scale, conf=found.scores, cls=found.class_ids)
+        return SimpleNamespace(boxes=boxes, names=NAMES, orig_shape=(int(64 * scale), int(96 * scale)))
+
+    data = {"class_name": found.labels}
+    masked = SimpleNamespace(
+        xyxy=found.xyxy / 2, confidence=found.scores, class_id=None, data=data, mask=np.zeros((6, 32, 48))
+    )
+    assert model.rescore(path, ultralytics(1)).scores.tolist() == model.rescore(path, found).scores.tolist()
+    for call in (model.rescore, model.presence):
+        for result in (ultralytics(0.5), [ultralytics(0.5)], masked):
+            with pytest.raises(sw.InputError, match="is 96 x 64, but its boxes are for 48 x 32"):
+                call(path, result)
+        with pytest.raises(sw.InputError, match="lie outside"):
+            call(path, sw.as_detections(ultralytics(4)))
+    alone = [model.rescore(path, ultralytics(scale), context=False).scores.tolist() for scale in (1, 4)]
+    assert alone[0] == alone[1]
+
+
 def test_the_commands_change_only_scores_and_name_a_missing_image(model, worlds, tmp_path):
     (train, test), file, out = worlds, tmp_path / "m", tmp_path / "out.json"
     options = ("--detections", train.folder / "found.json", "--rename", "ship=boat", "--gist", "filters", "-o", file)

@@ -5,19 +5,18 @@ Each function takes a `run`, from `runs.run.long_run`, which can keep the work a
 
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from scenewise.arrays import Floats, Pixels
-from scenewise.boxes import centres
 from scenewise.detections import Detections, Moment
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
 from scenewise.features.gist import Gist, gist_of
 from scenewise.io.clips import FrameResult, Item, in_clip_order, with_moments
 from scenewise.io.images import image_size
+from scenewise.io.results import size_misfit
 from scenewise.progress import Progress, silent
 from scenewise.runs.journal import Record
 from scenewise.runs.run import Run
@@ -29,7 +28,6 @@ if TYPE_CHECKING:  # a gist needs nothing that a model imports
     from scenewise.place_model import PlaceModel
 
 Result = TypeVar("Result")
-_OUTSIDE = 0.25  # a larger share of boxes off the image means that they were made at another size
 
 
 def each_image(
@@ -240,19 +238,11 @@ def _rescoring(model: "Model", image: "ScoredImage") -> Task:
 def _rescore(model: "Model", task: Task, pixels: Pixels | None) -> Record | Failure:
     detections, stated, size, moment = task.facts
     frame = Frame(task.item.location, size=size) if pixels is None else Frame(pixels)
-    if model.context and (misfit := _misfit(task.item.path, (frame.width, frame.height), stated, detections)):
-        return Failure(misfit)
+    if model.context and (misfit := size_misfit((frame.width, frame.height), stated, detections)):
+        return Failure(f"{task.item.path} {misfit}")
     frame.moment = moment
     strange = np.array(model.finds_strange(frame))
     return {"scores": model.rescore_in(frame, detections, True).scores, "strange": strange}
-
-
-def _misfit(path: Path, size: tuple[int, int], stated: tuple[int, int], detections: Detections) -> str:
-    if all(stated) and stated != size:
-        return f"{path} is {size[0]} x {size[1]}, but its boxes are for {stated[0]} x {stated[1]}"
-    if not all(stated) and (centres(detections.xyxy) > size).any(axis=1).mean() > _OUTSIDE:
-        return f"{path} is {size[0]} x {size[1]}, and many of its boxes lie outside that"
-    return ""
 
 
 def _note(skipped: list[str], message: str) -> None:

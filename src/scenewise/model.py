@@ -17,7 +17,7 @@ from scenewise.fuse.calibration import Calibration
 from scenewise.fuse.context import Context, Outlook, Weighing
 from scenewise.fuse.stacking import Stacker
 from scenewise.io.archive import read_archive, write_archive
-from scenewise.io.in_memory import Names
+from scenewise.io.in_memory import Names, check_size
 from scenewise.io.names import counted, examples
 from scenewise.parts import stored_kinds
 from scenewise.place_model import PlaceModel, place_kinds
@@ -80,13 +80,16 @@ class Model:
 
         They are `Detections`, or a result from supervision, Ultralytics or transformers; one with only class ids needs
         their `names`. In a sequence, the `moment` has the camera and that tool's boxes in the frames around this one.
+        Context refuses boxes that were made at another size than the image has.
         """
         frame = Frame(image)
-        convert = self.foreign().converted
         if moment:
-            before, after = (tuple(convert(one, names) for one in side) for side in (moment.before, moment.after))
+            before, after = (
+                tuple(self._given(frame, one, names, context and self.reads_moments) for one in side)
+                for side in (moment.before, moment.after)
+            )
             frame.moment = replace(moment, before=before, after=after)
-        return self.rescore_in(frame, convert(detections, names), context)
+        return self.rescore_in(frame, self._given(frame, detections, names, context), context)
 
     def presence(
         self, image: ImageSource, detections: object = None, *, names: Names | None = None, context: bool = True
@@ -96,7 +99,7 @@ class Model:
         if detections is None:
             candidates = self.propose(frame, context)
         else:
-            candidates = self.foreign().accept(self.foreign().converted(detections, names))[1]
+            candidates = self.foreign().accept(self._given(frame, detections, names, context))[1]
         return dict(zip(self.classes, self.presence_in(frame, candidates, context).tolist(), strict=True))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -174,6 +177,13 @@ class Model:
             before, after = (tuple(split(one)[1] for one in side) for side in (moment.before, moment.after))
             moment = replace(moment, before=before, after=after)
         return self.context.weigh(frame, found, others, moment) if self.context else None
+
+    def _given(self, frame: Frame, result: object, names: Names | None, context: bool) -> Detections:
+        """Only context reads where the boxes lie, so only for that must they fit the image."""
+        found = self.foreign().converted(result, names)
+        if context and self.context and len(found):
+            check_size(result, found, (frame.width, frame.height))
+        return found
 
     def _calibrated(
         self, frame: Frame, found: Detections, others: Detections | None, context: bool

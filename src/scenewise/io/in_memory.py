@@ -9,6 +9,7 @@ import numpy as np
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.io.names import class_name
+from scenewise.io.results import size_misfit
 
 Names: TypeAlias = Sequence[str] | Mapping[int, str]
 """A detector's class names by id, such as transformers' `model.config.id2label`."""
@@ -51,6 +52,21 @@ def with_known_classes(result: object, names: Names | None, known: Sequence[str]
     if found is result or len(found.classes) > len(set(found.labels)):
         return found
     return replace(found, classes=tuple(dict.fromkeys([*found.classes, *known])))
+
+
+def check_size(result: object, found: Detections, size: tuple[int, int]) -> None:
+    """Raise if a result, whose boxes are `found`, was made on an image of another width and height than `size`."""
+    if misfit := size_misfit(size, _stated_size(result), found):
+        raise InputError(f"the image {misfit}; give the image that the detector was given")
+
+
+def _stated_size(result: object) -> tuple[int, int]:
+    """Ultralytics keeps the image's shape, and supervision's masks have it. Other results give zeros."""
+    while isinstance(result, list | tuple) and result:
+        result = result[0]
+    masks = getattr(getattr(result, "mask", None), "shape", (0, 0))
+    height, width = getattr(result, "orig_shape", masks[-2:])[:2]
+    return int(width), int(height)
 
 
 def _parts(result: Any) -> tuple[Any, Any, Any, Names | None]:

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from scenewise.arrays import Floats, Ints
+from scenewise.boxes import centres
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.io.box_files.columns import clear_best, misfits, unclear
@@ -16,6 +17,7 @@ from scenewise.io.video import split_frame_name
 
 Key = TypeVar("Key", bound=Hashable)
 
+_OUTSIDE = 0.25  # a larger share of boxes off the image means that they were made at another size
 UNNAMED = "mot"
 """The category of every box in a MOTChallenge file, which names none."""
 
@@ -114,6 +116,15 @@ def frames_of(names: Iterable[object]) -> tuple[tuple[str, int], ...]:
     """Return each image's video and its number there, if all are named as frames."""
     frames = [split_frame_name(name) for name in names]
     return tuple(filter(None, frames)) if all(frames) else ()
+
+
+def size_misfit(size: tuple[int, int], stated: tuple[int, int], found: Detections) -> str:
+    """Return what to say of an image whose boxes were made at another size, or "". `stated` is zeros if unknown."""
+    if all(stated) and stated != size:
+        return f"is {size[0]} x {size[1]}, but its boxes are for {stated[0]} x {stated[1]}"
+    if not all(stated) and (centres(found.xyxy) > size).any(axis=1).sum() > _OUTSIDE * len(found):
+        return f"is {size[0]} x {size[1]}, and many of its boxes lie outside that"
+    return ""
 
 
 def check_scores(scores: Floats) -> None:
