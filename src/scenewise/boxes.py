@@ -21,6 +21,11 @@ def as_boxes(values: ArrayLike) -> Floats:
     return xyxy
 
 
+def rounded(values: Floats, decimals: int) -> Floats:
+    """Return values to write. Adding zero turns the -0.0 that is left of a tiny negative value into 0.0."""
+    return values.round(decimals) + 0.0
+
+
 def sizes(xyxy: Floats) -> Floats:
     """Return widths and heights, shape (n, 2)."""
     return xyxy[:, 2:] - xyxy[:, :2]

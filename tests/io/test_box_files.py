@@ -152,6 +152,14 @@ def test_writing_keeps_nothing_for_each_image(tmp_path, form):
     assert held[1] - held[0] < 30_000
 
 
+@pytest.mark.parametrize("form", WRITERS)
+def test_no_zero_is_written_with_a_sign(tmp_path, form):
+    edge = -1e-9 - (form in ("mot", "voc"))  # these count from 1
+    found = sw.Detections([[edge, edge, 0, 5]], [0.5], [0], ("cat",))
+    write_detections(tmp_path / "found", form, ("cat",), [ImageResult("a.jpg", 9, 9, found)])
+    assert b"-0" not in b"".join(contents(tmp_path / "found").values())
+
+
 def test_a_csv_name_chooses_csv_and_no_cell_is_a_formula(tmp_path):
     write_detections(tmp_path / "found.CSV", None, CLASSES, made(3), {"@b.jpg": "-x"})
     rows = list(csv.reader((tmp_path / "found.CSV").read_text(encoding="utf-8").splitlines()))
@@ -259,6 +267,10 @@ MEGADETECTOR = {
         ({"p/a.txt": "1 0.2 0.3 0.2 0.4 0.75"}, {"names": ["cat", "traffic light"]}),
         ({"p/a.txt": "traffic light 0.75 20 10 60 50"}, {"columns": "class conf xmin ymin xmax ymax"}),
         (NAMED | {"p/a.txt": "0.75 9 1 .1 .1 .2 .4"}, {"columns": "score _ class x y w h"}),
+        (NAMED | {"p/a.txt": "1 .2 .1 .3 .3 .2 .5 .1 .3 0.75"}, {}),
+        (NAMED | {"p/a.txt": "1 .2 .1 .3 .3 .2 .5 .1 .3 0.75 12"}, {}),
+        (NAMED | {"p/a.txt": "1 20 10 60 30 30 50 0.75"}, {"columns": "class polygon score"}),
+        (NAMED | {"p/a.txt": "1 .2 .3 .2 .4 .2 .2 0.75"}, {"columns": "class cx cy w h _ _ score"}),
         ({"p/comp4_det_test_traffic light.txt": "a 0.75 21 11 60 50"}, {}),
         ({"p/a.xml": VOC}, {}),
         ({"p": 'Found\nImage;Label;Conf;Note;X1;Y1;X2;Y2\na.jpg;traffic light;"0,75";"a;\nb";20;10;60;50\n'}, {}),
@@ -293,7 +305,10 @@ def test_one_box_as_other_tools_write_it(make, files, options):
         (NAMED | {"p/a.txt": "1 0.75 20 10 60 50"}, "--columns 'class score x1 y1 x2 y2' or .*x y w h"),
         (NAMED | {"p/a.txt": "1 75 20 10 60 50"}, "second value or the sixth.*--columns"),
         (NAMED | {"p/a.txt": "1 .2 .3 .2 .4 .7\n" * 2 + "1 20 30 20 40 .7"}, "line 3.*--columns .* pixels'"),
-        (NAMED | {"p/a.txt": "1 .1 .1 .2 .1 .2 .2 .75"}, "8 values.*--columns"),
+        (NAMED | {"p/a.txt": "1 .2 .3 .2 .4 .2 .2 .75"}, "'class polygon score' or .*'class cx cy w h _ _ score'"),
+        (NAMED | {"p/a.txt": "1 .1 .1 .3 .1 .3 .5 .1 .5"}, "9 values, so a polygon with no score"),
+        (NAMED | {"p/a.txt": "1 .1 .1 .3 .1 .3 .5 .1 .5 12"}, "track id.*--columns 'class polygon score'"),
+        (NAMED | {"p/a.txt": "1 20.5 10 60 10 60 50 20.5 50 .5"}, "--columns 'class polygon score pixels'"),
         ({"p/a.xml": VOC.replace("Confidence", "pose")}, "object 1.*labels rather than predictions"),
         ({"p": "file,class,score,x,y,width,height\na.jpg,cat,.5,40,30,9,9"}, "'file class score cx cy w h'"),
         ({"p": "file,class,score,xmin,ymin,xmax,ymax\na.jpg,cat,.5,40,30,9,9"}, "line 2.*negative.*--columns"),
@@ -305,6 +320,18 @@ def test_one_box_as_other_tools_write_it(make, files, options):
 def test_what_is_unclear_is_said_with_its_option(make, files, message):
     with pytest.raises(sw.InputError, match=message):
         read_predictions(make(files) / "p", labelled(category_ids=(1, 2)))
+
+
+def test_polygons_and_boxes_are_told_apart_row_by_row(make):
+    rows = "0 0 .1 .3 .2 .2 .5 {}\n1 .5 .5 .2 .2 {} 3\n0 .5 .5 .9 .5 1 .7 .9 .8 .6 1 {}\n"
+    root = make(NAMED | {"p/a.txt": rows.format(0.9, 0.8, 0.7), "a.jpg": (200, 100)})
+    opened = open_scores(root / "p", find_inputs([root / "a.jpg"]), {})
+    found = opened.images[0].detections
+    np.testing.assert_allclose(found.xyxy, [[0, 10, 60, 50], [80, 40, 120, 60], [100, 50, 200, 100]])
+    assert found.scores.tolist() == [0.9, 0.8, 0.7]
+    opened.write(root / "out", [np.array([0.25, 0.5, 0.75])])
+    assert (root / "out/a.txt").read_text() == rows.format(0.25, 0.5, 0.75)
+    assert read_results(root / "out").scores.tolist() == [0.25, 0.5, 0.75]
 
 
 def test_indexes_follow_yolo_labels_and_an_empty_folder_scores_zero(make):

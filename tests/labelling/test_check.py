@@ -125,8 +125,9 @@ def test_what_the_reader_notices_names_every_file(tmp_path, picture):
         label = {"shapes": [], "imagePath": f"{seed}.png", "imageWidth": 9, "imageHeight": 9, "imageData": "AAAA"}
         (tmp_path / f"{seed}.json").write_text(json.dumps(label))
         picture(seed, tmp_path / f"{seed}.png" if seed < 5 else None)
-    noticed = [finding for finding in sw.check(tmp_path).findings if finding.kind == "reader"]
-    assert "another size" in noticed[0].what and "imageData" in noticed[1].what
+    findings = sw.check(tmp_path).findings
+    noticed = [finding for kind in ("reader", "missing-image") for finding in findings if finding.kind == kind]
+    assert "another size" in noticed[0].what
     assert [case.files for finding in noticed for case in finding.cases] == [(f"{seed}.png",) for seed in range(10)]
 
 

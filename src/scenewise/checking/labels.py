@@ -177,4 +177,4 @@ def _boxes(dataset: Dataset, sample: Sample, which: Bools, remark: str = "") -> 
 def _box(dataset: Dataset, sample: Sample, position: int) -> str:
     x0, y0, x1, y1 = sample.labels.xyxy[position].round(1)
     name = dataset.classes[sample.labels.class_ids[position]]
-    return f"box {position + 1}, {name}, {x1 - x0:g} x {y1 - y0:g} at ({x0:g}, {y0:g})"
+    return f"box {position + 1}, {name}, {x1 - x0:g} x {y1 - y0:g} at ({x0:zg}, {y0:zg})"

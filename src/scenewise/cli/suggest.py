@@ -18,7 +18,7 @@ def run(model: Path, inputs: list[str], n: int, output: str, **options: Any) -> 
     if result.picks:
         print("uncertainty  boxes  image")
         for pick in result.picks:
-            print(f"{pick.uncertainty:11.1f}{len(pick.detections):7}  {printable(pick.name)}")
+            print(f"{pick.uncertainty:z11.1f}{len(pick.detections):7}  {printable(pick.name)}")
         tell(
             [f"Added {len(result.picks)} to {output}. Open that folder in labelme, or import its {CVAT_FILE} in CVAT."]
         )

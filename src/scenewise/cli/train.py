@@ -61,7 +61,7 @@ def _report(model: Model) -> list[str]:
     if scores is None:
         return ["No fully labelled image could be held out, so the scores are not calibrated and no AP is known."]
     low, high = (100 * end for end in scores.gain_interval)
-    gain = f"{100 * (scores.context_ap - scores.ap):+.1f}, 90% interval {low:+.1f} to {high:+.1f}"
+    gain = f"{100 * (scores.context_ap - scores.ap):+z.1f}, 90% interval {low:+z.1f} to {high:+z.1f}"
     lines = [
         summary.verdict,
         f"On {scores.images} held-out images, before they joined the training:",
@@ -70,7 +70,7 @@ def _report(model: Model) -> list[str]:
     ]
     if scores.gains:
         lines.append("What each kind of context adds to AP on its own:")
-        lines += [f"  {100 * ap:+5.1f}  {name}: {EXPERTS[name].about}" for name, ap in scores.gains.items()]
+        lines += [f"  {100 * ap:+z5.1f}  {name}: {EXPERTS[name].about}" for name, ap in scores.gains.items()]
     if isinstance(model.detector, Foreign):
         thresholds = ", ".join(f"{name} {value:.2f}" for name, value in model.thresholds.items())
         lines.append(f"Thresholds with the best F1, for the new scores: {thresholds}")

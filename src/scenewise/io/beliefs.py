@@ -23,9 +23,9 @@ def write_beliefs(
     with whole_file(path) as file:
         file.write(",".join([*names, *(["failure"] if failures else [])]).encode() + b"\n")
         for item, *values in zip(items, *columns.values(), strict=True):
-            cells = [text_cell(value) if isinstance(value, str) else b"%.6f" % value for value in values]
+            cells = [text_cell(value) if isinstance(value, str) else f"{value:z.6f}".encode() for value in values]
             if timed:
-                cells += [b"", b""] if item.seconds is None else [b"%d" % item.frame, b"%.3f" % item.seconds]
+                cells += [b"", b""] if item.seconds is None else [b"%d" % item.frame, f"{item.seconds:z.3f}".encode()]
             file.write(b",".join([file_cell(item.name), *cells]) + (b",\n" if failures else b"\n"))
         for name, message in (failures or {}).items():
             file.write(file_cell(name) + b"," * len(names) + text_cell(message) + b"\n")

@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 from PIL import Image
 
 from scenewise.arrays import Pixels
+from scenewise.boxes import rounded
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.io.folders import absolute, list_files
@@ -51,7 +52,7 @@ class Drafts:
                 file.write(source.read_bytes())
             else:
                 Image.fromarray(pixels).save(file, "PNG", compress_level=3)
-        boxes = list(zip(found.labels, found.xyxy.round(2).tolist(), strict=True))
+        boxes = list(zip(found.labels, rounded(found.xyxy, 2).tolist(), strict=True))
         with whole_file(copy.with_suffix(".json")) as file:
             file.write(json.dumps(_labelme(copy.name, width, height, boxes), indent=2).encode())
         self._added.append(_cvat_image(copy.name, width, height, boxes))

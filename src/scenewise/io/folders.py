@@ -29,8 +29,13 @@ def is_litter(name: str) -> bool:
 
 def list_files(folder: Path, deep: bool = True) -> list[Path]:
     """Return the files, at any depth if `deep`, in natural order, without hidden ones and operating systems' litter."""
+    return list(each_file(folder, deep))
+
+
+def each_file(folder: Path, deep: bool = True) -> Iterator[Path]:
+    """Yield those files without holding them."""
     try:
-        return list(_walk(folder, frozenset(), deep))
+        yield from _walk(folder, frozenset(), deep)
     except OSError as error:
         raise InputError(f"{error.filename}: cannot list the folder: {error.strerror}") from error
 

@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from scenewise.arrays import Floats, Pixels
 from scenewise.errors import InputError
+from scenewise.io.embedded import embedded_bytes, is_embedded
 from scenewise.io.folders import list_files
 from scenewise.io.frame_store import load_frame
 from scenewise.io.pixels import as_rgb
@@ -66,7 +67,7 @@ class Header(NamedTuple):
 def load_image(source: str | os.PathLike[str] | Image.Image | NDArray[Any]) -> Pixels:
     """Return a file, a PIL image or an array (grey, RGB or RGBA, channels last) as upright C-contiguous RGB bytes.
 
-    A path such as `walk.mp4#12` is that frame of a video.
+    A path such as `walk.mp4#12` is that frame of a video, and a labelme file's is its `imageData`.
     """
     if isinstance(source, np.ndarray):
         return as_rgb(source)
@@ -84,7 +85,7 @@ def load_image(source: str | os.PathLike[str] | Image.Image | NDArray[Any]) -> P
         try:
             return as_rgb(_decode(image))
         except OSError:
-            if image.format != "JPEG" or (whole := _without_end_marker(Path(source).read_bytes())) is None:
+            if image.format != "JPEG" or (whole := _without_end_marker(_content(source))) is None:
                 raise
             return as_rgb(whole)
 
@@ -105,7 +106,7 @@ def image_size(path: str | os.PathLike[str]) -> tuple[int, int]:
 
 def plain_suffix(path: Path) -> str | None:
     """Return .jpg or .png for a file that every program shows as `load_image` does, and None for any other."""
-    if split_frame_name(path):
+    if split_frame_name(path) or is_embedded(path):
         return None
     with _opened(path) as image:
         is_bytes = image.mode in ("RGB", "L") and not _low_byte_tiles(image)
@@ -140,9 +141,14 @@ def _blaming(name: object) -> Iterator[None]:
 
 @contextmanager
 def _opened(path: str | os.PathLike[str]) -> Iterator[ImageFile.ImageFile]:
-    with _blaming(path), Path(path).open("rb") as file, Image.open(file) as image:
+    held = io.BytesIO(_content(path)) if is_embedded(path) else None  # whose errors name the file already
+    with _blaming(path), held or Path(path).open("rb") as file, Image.open(file) as image:
         _check_header(image)
         yield image
+
+
+def _content(path: str | os.PathLike[str]) -> bytes:
+    return embedded_bytes(Path(path)) if is_embedded(path) else Path(path).read_bytes()
 
 
 def _check_header(image: Image.Image) -> None:
@@ -196,16 +202,16 @@ def _sixteen_bits(image: ImageFile.ImageFile, path: Path) -> NDArray[Any] | None
     codec, _, offset, arguments = image.tile[0] if image.tile else (None,) * 4
     if codec == "ppm" and isinstance(arguments, tuple) and arguments[-1] > 255:
         shape = image.height, image.width, len(image.getbands())
-        values = np.fromfile(path, ">u2", shape[0] * shape[1] * shape[2], offset=offset or 0)
-        if values.size < np.prod(shape):
+        stored, count = memoryview(_content(path))[offset or 0 :], shape[0] * shape[1] * shape[2]
+        if len(stored) < 2 * count:
             raise OSError("image file is truncated")
-        return values.reshape(shape)
+        return np.frombuffer(stored, ">u2", count).reshape(shape)
     if arguments == "LA;16B":  # whose four bytes can be had as if they were RGBA
         image.tile = [image.tile[0]._replace(args="RGBA")]
         return np.ascontiguousarray(_decode(image)).view(">u2")[..., [0, 0, 0, 1]]
     if not (tiles := _low_byte_tiles(image)):
         return None
-    with Image.open(path) as again:
+    with Image.open(io.BytesIO(_content(path))) as again:
         again.tile = tiles
         return np.asarray(_decode(image).astype(np.uint16) << 8 | _decode(again))
 

@@ -13,8 +13,10 @@ from scenewise.io.box_files.run import Ids
 from scenewise.io.clips import Item, as_items, clip_of, files_of, items_of, none_wanted, numbered, passed_over
 from scenewise.io.datasets import read_dataset
 from scenewise.io.drawings import is_drawing
-from scenewise.io.folders import absolute, list_files
+from scenewise.io.embedded import is_embedded, named_path
+from scenewise.io.folders import absolute, each_file, natural_key
 from scenewise.io.images import is_image_name, read_header
+from scenewise.io.labelme import only_copies
 from scenewise.io.video import frame_name, is_video_name, read_video_header, split_frame_name, wanted_frames
 
 
@@ -135,26 +137,34 @@ def _named_apart(parts: Sequence[Inputs]) -> list[Item]:
     if len({item.name for item in first.values()}) == len(first):
         return list(first.values())
     root = os.path.commonpath(list(first))
-    return [Item(item.path.relative_to(root).as_posix(), item.location, item.frame) for item in first.values()]
+    names = (named_path(item.location, item.name).relative_to(root).as_posix() for item in first.values())
+    return [Item(name, item.location, item.frame) for name, item in zip(names, first.values(), strict=True)]
 
 
 def _folder(given: str | os.PathLike[str], drawings: Path | None, wanted: range) -> Inputs:
     folder = absolute(given)
-    files = [file for file in list_files(folder) if is_image_name(file.name) or is_video_name(file.name)]
-    if drawings:
-        files = [file for file in files if not (file.is_relative_to(drawings) and is_drawing(file))] or files
     items: list[Item] = []
-    skipped = [] if files else [f"{given} holds no images or videos"]
-    videos = [file for file in files if is_video_name(file.name)]
-    unreadable: list[tuple[str, str]] = []
-    files.reverse()
-    while files:  # each path makes room for its item
-        file = files.pop()
-        name = file.relative_to(folder).as_posix()
-        part = _video(name, file, wanted) if is_video_name(name) else Inputs((Item(name, file, 1),))
-        items += part.items
-        skipped += part.skipped
-        unreadable += part.unreadable
+    videos, documents, skipped, unreadable, drawn = [], [], list[str](), list[tuple[str, str]](), False
+    for file in each_file(folder):
+        if file.suffix.lower() == ".json":
+            documents.append(str(file))
+        elif not is_image_name(file.name) and not is_video_name(file.name):
+            continue
+        elif drawings and file.is_relative_to(drawings) and is_drawing(file):
+            drawn = True
+        elif is_video_name(name := file.relative_to(folder).as_posix()):
+            part = _video(name, file, wanted)
+            items += part.items
+            skipped += part.skipped
+            unreadable += part.unreadable
+            videos.append(file)
+        else:
+            items.append(Item(name, file, 1))
+    if documents and (copies := list(only_copies(map(Path, documents), (item.name for item in items)))):
+        items += (Item(file.with_name(name).relative_to(folder).as_posix(), file, 1) for file, name in copies)
+        items.sort(key=lambda item: [natural_key(part) for part in item.name.split("/")])
+    if not items and not videos:
+        return _folder(given, None, wanted) if drawn else Inputs((), (f"{given} holds no images or videos",))
     return Inputs(tuple(items), tuple(skipped), tuple(videos), unreadable=tuple(unreadable))
 
 
@@ -174,6 +184,8 @@ def _is_image(path: Path) -> bool:
     if split_frame_name(path):
         return True
     try:
+        if is_embedded(path):  # which is read as the data set that it is
+            return False
         read_header(path)
     except InputError:
         return is_image_name(path.name) and os.path.isfile(path)  # noqa: PTH113, which never raises

@@ -12,6 +12,7 @@ import numpy as np
 from scenewise.arrays import Ints
 from scenewise.dataset import Dataset, Sample
 from scenewise.errors import InputError
+from scenewise.io.embedded import named_path
 from scenewise.io.names import NameIndex, class_name, counted, examples, image_stem
 from scenewise.io.results import UNNAMED, Results
 from scenewise.io.text import at
@@ -77,8 +78,7 @@ def images_by_name(names: Sequence[str], samples: Sequence[Sample], stems: bool 
     if len(joined) == len(names):
         return _positions(joined.values()), []
     # An image's whole path tells `valid/images/1.jpg` from `train/images/1.jpg`, where its name in the set cannot.
-    paths = {position: (samples[position].path or name) for name, position in labelled.items()}
-    rest = {str(path).replace("\\", "/"): position for position, path in paths.items()}
+    rest = {_whole_path(samples[position]): position for position in labelled.values()}
     ours, theirs = NameIndex(rest), NameIndex(name for name in names if name not in joined)
     for path, position in rest.items():
         if len(matches := [name for name in theirs.matches(path) if path in ours.matches(name)]) > 1:
@@ -87,6 +87,10 @@ def images_by_name(names: Sequence[str], samples: Sequence[Sample], stems: bool 
             raise InputError(f"{matches[0]} can be any of {examples(samples[rest[rival]].name for rival in rivals)}")
         joined.update(dict.fromkeys(matches, position))
     return _positions(joined.get(name, -1) for name in names), []
+
+
+def _whole_path(sample: Sample) -> str:
+    return str(named_path(sample.path, sample.name) if sample.path else sample.name).replace("\\", "/")
 
 
 def images_by_id(keys: Sequence[int | str], samples: Sequence[Sample]) -> Joined:

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,8 @@ from typing import Any
 
 from scenewise.errors import InputError
 from scenewise.io.coco import entries, stated_size
-from scenewise.io.names import class_name, clean_name
+from scenewise.io.images import is_image_name
+from scenewise.io.names import class_name, clean_name, folded, image_stem
 from scenewise.io.records import Record, Splits, own_image, read_per_image
 from scenewise.io.shapes import NO_AREA, Shape, enclosing, record_of
 from scenewise.io.splits import split_per_folder
@@ -18,7 +20,6 @@ from scenewise.io.text import at, flag, number, read_json, read_start
 
 _OUTLINES = ("rectangle", "polygon", "mask", "oriented_rectangle", "rotation", "quadrilateral", "cuboid")
 _STROKES = ("point", "points", "line", "linestrip")
-_EMBEDDED = "images whose only copy is their JSON file's imageData, which is not read; save each beside that file"
 
 
 def is_label_file(path: Path) -> bool:
@@ -39,6 +40,16 @@ def find_splits(path: Path, files: Sequence[Path]) -> Splits:
     found = [file for file in files if file.suffix.lower() == ".json" and file.parent in folders]
     groups = split_per_folder(path, found)
     return {name: partial(read_per_image, _records, "JSON", own, found, name) for name, own in groups.items()}
+
+
+def only_copies(files: Iterable[Path], images: Iterable[str]) -> Iterator[tuple[Path, str]]:
+    """Yield the labelme files that hold an image which is not among the `images`, each with a file name for it."""
+    stems = {folded(image_stem(name)) for name in images}
+    for file in files:
+        with suppress(InputError):  # a damaged one is not known to hold an image
+            for record in _records(file) if folded(file.stem) not in stems and is_label_file(file) else ():
+                if record.embedded and folded(image_stem(record.alias)) not in stems:
+                    yield file, record.embedded
 
 
 def _records(file: Path) -> list[Record]:
@@ -62,9 +73,10 @@ def _records(file: Path) -> list[Record]:
         # The pieces of one object share a label and a group.
         key = position if entry.get("group_id") is None else (shape.label, str(entry["group_id"]))
         objects[key] = shape._replace(edges=enclosing([*objects.get(key, shape).edges, *shape.edges]))
-    name, alias = own_image(file, clean_name(document.get("imagePath") or ""))
+    name, alias = own_image(file, stated := clean_name(document.get("imagePath") or ""))
     record = record_of(file, name, size, list(objects.values()), marks, remarks, alias)
-    return [replace(record, if_missing=(_EMBEDDED,)) if document.get("imageData") else record]
+    suffix = stated[stated.rfind(".") :] if is_image_name(stated) else ".png"
+    return [replace(record, embedded=file.stem + suffix) if document.get("imageData") else record]
 
 
 def _shape(entry: dict[str, Any]) -> Shape | None:

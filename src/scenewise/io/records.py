@@ -14,6 +14,7 @@ from scenewise.arrays import Floats
 from scenewise.boxes import areas, clip
 from scenewise.dataset import Dataset, Labels, Sample
 from scenewise.errors import InputError
+from scenewise.io.embedded import named_path
 from scenewise.io.finder import ImageFinder
 from scenewise.io.folders import natural_key
 from scenewise.io.images import Header, list_images, read_header
@@ -35,7 +36,7 @@ class Record:
     `name` is the image's path as written, or its stem, and `alias` another to try. `size` is the stated width and
     height, or zeros. With `fractions` the boxes are in units of the image's size. `remarks` become notes.
     A format that declares no classes gives each box's in `class_names`. `tags` are names too.
-    `if_missing` are further remarks, for when the image is not found.
+    `embedded` is a file name for the copy of the image that `source` holds, if any, which serves if there is no other.
     """
 
     source: Path
@@ -49,7 +50,7 @@ class Record:
     class_names: tuple[str, ...] = ()
     partial: bool = False
     tags: tuple[str, ...] = ()
-    if_missing: tuple[str, ...] = ()
+    embedded: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +118,8 @@ def locate(records: Sequence[Record], finder: ImageFinder, split: str) -> list[L
         found = [finder.find(folder, name) for name in _names(record)]
         matches = next((matches for matches in found if len(matches) == 1), found[0])
         outside = len(matches) == 1 and not matches[0].is_relative_to(folder)
+        if record.embedded and not matches:
+            record, matches = replace(record, name=record.embedded), [record.source]
         located.append(Located(record, matches[0].parent if outside else folder, matches))
     return located
 
@@ -145,8 +148,9 @@ def assemble(classes: Sequence[str], located: Sequence[Located], sources: Iterab
             if record.fractions and len(record.labels):
                 skipped.append(f"{record.source}: {error}")
                 continue
-            name = item.matches[0].name if len(item.matches) == 1 and "/" not in record.name else record.name
-            sample, seen = Sample(name, None, *record.size, record.labels, record.id), list(record.if_missing)
+            is_plain = len(item.matches) == 1 and "/" not in record.name
+            name = named_path(item.matches[0], record.name).name if is_plain else record.name
+            sample, seen = Sample(name, None, *record.size, record.labels, record.id), []
             if name in samples and record.id is None:  # namesakes in two folders of labels
                 sample = replace(sample, name=f"{record.source.parent.name}/{name}")
             remarks[NO_IMAGE].append(str(error))
@@ -211,5 +215,5 @@ def _on_image(record: Record, path: Path, header: Header, root: Path) -> tuple[S
             remarks.append("images of another size than their labels state, whose boxes are kept as written")
     if (areas(clip(labels.xyxy, *size)) == 0).any():
         remarks.append(FLAT_BOX)
-    name = path.relative_to(root).as_posix() if path.is_relative_to(root) else record.name
+    name = named_path(path, record.name).relative_to(root).as_posix() if path.is_relative_to(root) else record.name
     return Sample(name, path, *size, labels, record.id), remarks

@@ -53,4 +53,5 @@ def _write_array(file: BinaryIO, vectors: Iterable[Floats | None], count: int) -
 
 
 def _line(name: str, vector: Floats) -> bytes:
-    return file_cell(name) + (b",%.9g" * len(vector)) % tuple(vector.tolist()) + b"\n"
+    """Adding zero takes the sign from -0.0."""
+    return file_cell(name) + (b",%.9g" * len(vector)) % tuple((vector + 0.0).tolist()) + b"\n"

@@ -68,7 +68,7 @@ class Comparison:
                 f"Too few images to tell it from {other}: {change}, and a verdict takes {FEWEST_GROUPS} with objects."
             )
         digits = 1 if min(map(abs, self.interval)) >= 0.0005 else 2
-        gain, low, high = (f"{100 * value:+.{digits}f}" for value in (self.gain, *self.interval))
+        gain, low, high = (f"{100 * value:+z.{digits}f}" for value in (self.gain, *self.interval))
         opening = "No clear difference from" if self.verdict == "unclear" else f"{self.verdict.title()} than"
         return f"{opening} {other}: {change} ({gain}; 90% interval {low} to {high})."
 

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from scenewise.arrays import Ints
-from scenewise.boxes import sizes
+from scenewise.boxes import rounded, sizes
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.io import coco
@@ -151,7 +151,7 @@ def _annotations(run: Run, images: IO[bytes]) -> Iterator[dict[str, Any]]:
 
 
 def _boxes(found: Detections) -> Iterator[tuple[str, list[float], float]]:
-    boxes = np.hstack([found.xyxy[:, :2], sizes(found.xyxy)]).round(3).tolist()
+    boxes = rounded(np.hstack([found.xyxy[:, :2], sizes(found.xyxy)]), 3).tolist()
     return zip(found.labels, boxes, found.scores.tolist(), strict=True)
 
 

@@ -10,6 +10,7 @@ from scenewise.arrays import Floats
 from scenewise.errors import InputError
 
 CORNERS, CORNER_AND_SIZE, CENTRE_AND_SIZE = SHAPES = ("x1 y1 x2 y2", "x y w h", "cx cy w h")
+POLYGONS = "class polygon score"
 _OTHER_NAMES = {"xmin": "x1", "ymin": "y1", "xmax": "x2", "ymax": "y2", "conf": "score", "confidence": "score"}
 _UNITS = {"pixels": False, "fractions": True}
 _SLACK = 0.01  # of the image's size, by which a clipped box can still stick out once it is rounded
@@ -17,24 +18,32 @@ _SLACK = 0.01  # of the image's size, by which a clipped box can still stick out
 
 @dataclass(frozen=True)
 class Columns:
-    """Each value's position in a row, the `shape` that four of them give, and whether those are `fractions`."""
+    """Each value's position in a row, the `shape` that four of them give, and whether those are `fractions`.
+
+    With `polygons`, those are the positions in a row that is too short for one.
+    """
 
     places: Mapping[str, int]
     shape: str
     fractions: bool | None = None
+    polygons: bool = False
 
 
 def parse_columns(text: str) -> Columns:
     """Read `--columns`, such as "class score x1 y1 x2 y2 pixels". `_` stands for a value that is not used."""
     words = [_OTHER_NAMES.get(word, word) for word in re.findall(r"[^\s,;]+", text.lower())]
     fractions = _UNITS[words.pop()] if words and words[-1] in _UNITS else None
+    if words == POLYGONS.split():
+        places = {word: place for place, word in enumerate(["class", *CENTRE_AND_SIZE.split(), "score"])}
+        return Columns(places, CENTRE_AND_SIZE, fractions, polygons=True)
     named = sorted(word for word in words if word not in ("_", "file"))
     for shape in SHAPES:
         if named == sorted(["class", "score", *shape.split()]) and words.count("file") < 2:
             return Columns({word: place for place, word in enumerate(words) if word != "_"}, shape, fractions)
     raise InputError(
         f"--columns takes class, score and one of {', '.join(map(repr, SHAPES))} in the rows' order, with _ for "
-        f"other values, file for a table's image names, and if need be pixels or fractions last; not {text!r}"
+        f"other values, file for a table's image names, and if need be pixels or fractions last; or {POLYGONS!r}; "
+        f"not {text!r}"
     )
 
 

@@ -2,12 +2,13 @@
 
 import os
 import re
+from array import array
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
+from scenewise.boxes import rounded
 from scenewise.errors import InputError
 from scenewise.io.box_files.columns import CENTRE_AND_SIZE, CORNER_AND_SIZE, CORNERS, Columns, parse_columns
 from scenewise.io.box_files.rows import Rows
@@ -54,7 +55,7 @@ def read(path: Path, columns: str | None) -> Results:
     places, words = stated.places, (*stated.shape.split(), "score")
     headless = bool(columns) and bool(re.match(r"[-+.]?\d", header[places["score"]]))
     body = lines if headless else lines[start + 1 :]
-    rows, table, numbers, failed = Rows(), [], [], []
+    rows, numbers, failed = Rows(), array("q"), []
     for line, cells in named_cells(path, [""] * len(header) if headless else header, body, places):
         with at(f"{path}, line {line}"):
             if not (image := clean_name(cell_text(cells["file"]))):
@@ -68,10 +69,10 @@ def read(path: Path, columns: str | None) -> Results:
             if boxed:
                 if not cells["class"]:
                     raise InputError("the class is missing")
-                table.append([number(cells[word], word) for word in words])
-                rows.add(image, cell_text(cells["class"]), f"line {line}")
+                own = [number(cells[word], word) for word in words]
+                rows.add(image, cell_text(cells["class"]), own, "line", line)
                 numbers.append(line)
-    values = np.array(table).reshape(-1, 5)
+    values = rows.values
     with_scores = partial(spliced, path, partial(_spans, separator, numbers, places["score"]), values[:, 4])
     with at(path):
         if separator != ",":
@@ -121,7 +122,7 @@ def _readings(header: list[str]) -> dict[str, Columns]:
     return readings
 
 
-def _spans(separator: str, lines: list[int], place: int, text: str) -> Spans:
+def _spans(separator: str, lines: Sequence[int], place: int, text: str) -> Spans:
     """Return where the cell at `place` stands, without its quotes and spaces, in the rows that end on these lines."""
     cell = re.compile(rf'( *"(?:[^"]|"")*"[^{separator}\r\n]*|[^{separator}\r\n]*)({separator}|\r\n?|\n|\Z)')
     spans, line, column, span = {}, 1, 0, (0, 0)
@@ -141,7 +142,7 @@ def write(path: str | os.PathLike[str], run: Run) -> None:
         file.write(b"filename,width,height,class,xmin,ymin,xmax,ymax,score,failure\n")
         for result in run.results:
             found, image = result.detections, b"%b,%d,%d" % (file_cell(result.name), result.width, result.height)
-            rows = zip(found.labels, found.xyxy.round(3).tolist(), found.scores.tolist(), strict=True)
+            rows = zip(found.labels, rounded(found.xyxy, 3).tolist(), found.scores.tolist(), strict=True)
             lines = [b"%b,%b,%r,%r,%r,%r,%r,\n" % (image, cells[label], *box, score) for label, box, score in rows]
             file.writelines(lines or [image + b",,,,,,,\n"])
         file.writelines(b"%b,,,,,,,,,%b\n" % (file_cell(name), text_cell(why)) for name, why in run.failures.items())

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from scenewise.arrays import Floats
-from scenewise.boxes import sizes
+from scenewise.boxes import rounded, sizes
 from scenewise.detections import ImageResult
 from scenewise.errors import InputError
 from scenewise.io import coco
@@ -154,5 +154,5 @@ def _entries(run: Run, keys: Mapping[str, str]) -> Iterator[dict[str, Any]]:
 def _boxes(result: ImageResult, keys: Mapping[str, str]) -> list[dict[str, Any]]:
     found = result.detections
     boxes = np.hstack([found.xyxy[:, :2], sizes(found.xyxy)]) / ([result.width, result.height] * 2)
-    rows = zip(found.labels, found.scores.tolist(), boxes.round(7).tolist(), strict=True)
+    rows = zip(found.labels, found.scores.tolist(), rounded(boxes, 7).tolist(), strict=True)
     return [{"category": keys[label], "conf": score, "bbox": box} for label, score, box in rows]

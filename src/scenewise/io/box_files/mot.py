@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scenewise.boxes import sizes
+from scenewise.boxes import rounded, sizes
 from scenewise.errors import InputError
 from scenewise.io.box_files.rows import is_whole
 from scenewise.io.box_files.run import Run
@@ -20,6 +20,7 @@ from scenewise.io.output import whole_file
 from scenewise.io.results import UNNAMED, Results
 
 _SCORE = 6
+_FRACTION = re.compile(r"[01]|[01]?[.,]\d+|[\d.]+e-\d+")
 
 
 def is_mot(start: str, alone: bool) -> bool:
@@ -28,6 +29,8 @@ def is_mot(start: str, alone: bool) -> bool:
         return True
     for line in start.splitlines()[:8]:
         cells = [value_of(cell) for cell in cells_of(line)]
+        if len(cells) > 5 and all(map(_FRACTION.fullmatch, cells[1:6])):
+            continue  # such as a polygon that starts at the image's edge
         if len(cells) > 5 and all(is_whole(cell.removeprefix("-")) for cell in cells[:2]):
             # Other rows in pixels have 6 values, or 7 with spaces between them, and come in folders.
             return cells[1].startswith("-1") or len(cells) > 7 or (len(cells) == 7 and (alone or "," in line))
@@ -61,7 +64,7 @@ def write(path: str | os.PathLike[str], run: Run) -> None:
     with whole_file(path) as file:
         for position, result in enumerate(run.results, 1):
             found, frame = result.detections, result.item.frame if isinstance(result, FrameResult) else position
-            boxes = np.hstack([found.xyxy[:, :2] + 1, sizes(found.xyxy)]).round(3).tolist()
+            boxes = rounded(np.hstack([found.xyxy[:, :2] + 1, sizes(found.xyxy)]), 3).tolist()
             for box, score in zip(boxes, found.scores.tolist(), strict=True):
                 file.write(b"%d,-1,%r,%r,%r,%r,%r,-1,-1,-1\n" % (frame, *box, score))
 

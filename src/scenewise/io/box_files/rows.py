@@ -1,30 +1,40 @@
 """From rows of text, each an image, a class, a box and a score, to `Results`."""
 
+from array import array
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from scenewise.arrays import Floats
 from scenewise.errors import InputError
 from scenewise.io.box_files.columns import edges_of, unclear
+from scenewise.io.compact import Numbering, shared
 from scenewise.io.names import class_name
-from scenewise.io.results import Rescored, Results, frames_of, numbered
+from scenewise.io.results import Rescored, Results, frames_of
 
 
-@dataclass(eq=False)
 class Rows:
-    """Every image with its stated size, or zeros; and for each box its image, its class and where it is written."""
+    """Every image with its stated size, or zeros; and for each box its image, class, five values and place."""
 
-    sizes: dict[str, tuple[int, int]] = field(default_factory=dict)
-    images: list[str] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)
-    places: list[str] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.sizes: dict[str, tuple[int, int]] = {}
+        self._images, self._labels = Numbering[str](), Numbering[str]()
+        self._values, self._files, self._numbers = array("d"), list[str](), array("q")
 
-    def add(self, image: str, label: str, place: str) -> None:
-        self.images.append(image)
-        self.labels.append(label)
-        self.places.append(place)
+    def add(self, image: str, label: str, values: Sequence[float], within: str, number: int) -> None:
+        """Add a box. Its place is, for instance, "a.txt, line" and 3."""
+        self._images.extend([image])
+        self._labels.extend([label])
+        self._values.extend(values)
+        self._files.append(within)
+        self._numbers.append(number)
+
+    @property
+    def values(self) -> Floats:
+        return np.frombuffer(self._values).reshape(-1, 5)
+
+    def place(self, row: int | np.intp) -> str:
+        return f"{self._files[row]} {self._numbers[row]}"
 
     def results(
         self,
@@ -46,26 +56,26 @@ class Rows:
         if not (possible := {columns: xyxy for columns, xyxy in readings.items() if not faults[columns].any()}):
             columns = min(faults, key=lambda columns: faults[columns].sum())
             raise InputError(
-                f"{self.places[faults[columns].argmax()]}: read as {shapes[columns]}, the box has a negative width or "
+                f"{self.place(faults[columns].argmax())}: read as {shapes[columns]}, the box has a negative width or "
                 "height; if the values mean something else, say what with --columns"
             )
-        written = {label: class_name(label) for label in dict.fromkeys(self.labels)}
+        written = {label: class_name(label) for label in self._labels.distinct}
         keys: Mapping[str, int | str] = written
         if indexes := indexes and all(map(is_whole, written.values())):
             keys = {label: int(label.replace(",", ".").partition(".")[0]) for label in written}
-        categories, category_of = numbered([keys[label] for label in self.labels])
+        categories = Numbering(keys.values())
         images = {name: position for position, name in enumerate(self.sizes)}
         return Results(
             next(iter(possible.values())),
             scores,
-            image_of=np.array([images[name] for name in self.images], dtype=np.int64),
-            category_of=category_of,
+            image_of=self._images.through(images[name] for name in self._images.distinct),
+            category_of=self._labels.through(categories.numbers),
             images=tuple(images),
-            sizes=tuple(self.sizes.values()),
+            sizes=shared(self.sizes.values()),
             named=True,
             complete=False,
-            categories=categories,
-            names={} if indexes else {str(key): str(key) for key in categories},
+            categories=tuple(categories.distinct),
+            names={} if indexes else {str(key): str(key) for key in categories.distinct},
             with_scores=with_scores,
             frames=frames_of(images),
             fractions=fractions,
@@ -78,7 +88,7 @@ class Rows:
         large = (np.abs(values) >= 2).any(axis=1)
         small = ~large & (values[:, 2:] != 0).all(axis=1)
         if large.any() and small.any():
-            odd = self.places[(large if large.sum() < small.sum() else small).argmax()]
+            odd = self.place((large if large.sum() < small.sum() else small).argmax())
             units = [f"{readings[0]} {unit}" for unit in ("pixels", "fractions")]
             raise unclear(f"some boxes look like pixels and some like fractions of the image; see {odd}", units)
         return bool(small.any())

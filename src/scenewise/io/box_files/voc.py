@@ -8,9 +8,8 @@ from html import escape
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-import numpy as np
-
 from scenewise.arrays import Floats
+from scenewise.boxes import rounded
 from scenewise.detections import ImageResult
 from scenewise.errors import InputError
 from scenewise.io.box_files.columns import CORNERS
@@ -29,7 +28,7 @@ _TAG = re.compile(r"<!--.*?-->|<!\[CDATA\[.*?\]\]>|<(/?)(?:[\w.-]+:)?([\w.-]+)[^
 
 def read(root: Path, files: Sequence[Path]) -> Results:
     """Return what the files under `root` say. Each is for the image that has its name, whatever `<filename>` says."""
-    rows, table, counts = Rows(), [], {}
+    rows, counts = Rows(), {}
     for file in files:
         document, own = read_xml(file), file.relative_to(root)
         name, counts[file] = own.with_suffix("").as_posix(), len(document.findall("object"))
@@ -37,12 +36,12 @@ def read(root: Path, files: Sequence[Path]) -> Results:
             if document.tag != "annotation":
                 raise InputError(f"its root is <{document.tag}>, and that of VOC's detections is <annotation>")
             rows.sizes[name] = stated_size(document)
+        within = f"{own}, object"
         for position, item in enumerate(document.findall("object"), 1):
-            with at(place := f"{own}, object {position}"):
+            with at(f"{within} {position}"):
                 label, edges, _ = read_object(item)
-                table.append([*edges, _score(item)])
-            rows.add(name, label, place)
-    values = np.array(table).reshape(-1, 5)
+                rows.add(name, label, [*edges, _score(item)], within, position)
+    values = rows.values
 
     def with_scores(new: Floats) -> Folder:
         return Folder(rescored_files(root, counts, _spans, values[:, 4], new))
@@ -83,7 +82,7 @@ def _document(result: ImageResult) -> bytes:
         f"  <filename>{_text(result.name.rpartition('/')[2])}</filename>",
         f"  <size><width>{result.width}</width><height>{result.height}</height><depth>3</depth></size>",
     ]
-    boxes = (found.xyxy + (1, 1, 0, 0)).round(3).tolist()  # noqa: RUF005
+    boxes = rounded(found.xyxy + (1, 1, 0, 0), 3).tolist()  # noqa: RUF005
     for label, box, score in zip(found.labels, boxes, found.scores.tolist(), strict=True):
         corners = "".join(f"<{tag}>{value:.10g}</{tag}>" for tag, value in zip(CORNER_TAGS, box, strict=True))
         lines += [

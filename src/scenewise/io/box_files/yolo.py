@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from scenewise.arrays import Floats
-from scenewise.boxes import centres, sizes
+from scenewise.boxes import centres, rounded, sizes
 from scenewise.errors import InputError
-from scenewise.io.box_files.columns import SHAPES, clear_best, edges_of, misfits, parse_columns, unclear
+from scenewise.io.box_files.columns import POLYGONS, SHAPES, clear_best, edges_of, misfits, parse_columns, unclear
 from scenewise.io.box_files.folder import CLASSES, file_for, rescored_files, stated_columns, write_folder
+from scenewise.io.box_files.polygons import SHORTEST, Polygons, score_place
 from scenewise.io.box_files.rows import Rows
 from scenewise.io.box_files.run import Run
 from scenewise.io.box_files.splice import Spans
@@ -30,40 +31,44 @@ _COMMA_CELL = re.compile(r"[^\s,\ufeff](?:[^,]*[^\s,])?")
 
 def read(root: Path, files: Sequence[Path], columns: str | None) -> Results:
     """Return what the files under `root` say. Without `columns`, the values must show what they are."""
-    devkit = [DEVKIT.fullmatch(file.stem) for file in files]
-    columns = "class score x1 y1 x2 y2 pixels" if all(devkit) else columns or stated_columns(root)
+    devkit = all(DEVKIT.fullmatch(file.stem) for file in files)
+    columns = "class score x1 y1 x2 y2 pixels" if devkit else columns or stated_columns(root)
     stated = parse_columns(columns) if columns else None
     wanted = [stated.places[word] for word in (*stated.shape.split(), "score")] if stated else [1, 2, 3, 4, 5]
-    rows, table, counts, first = Rows(), [], [], stated.places["class"] if stated else 0
-    for file, match in zip(files, devkit, strict=True):
+    rows, polygons, counts, first = Rows(), Polygons(), [], stated.places["class"] if stated else 0
+    for file in files:
+        match = DEVKIT.fullmatch(file.stem) if devkit else None
         name, text = file.relative_to(root).with_suffix("").as_posix(), read_text(file)
         lines = list(_lines(text))
         if ";" in text or "\t" in text:
             with at(file.relative_to(root)):
                 check_grouping([(line, [cell for cell, _ in cells]) for line, cells in lines], wanted)
-        rows.sizes.update({} if match and all(devkit) else {name: (0, 0)})
+        rows.sizes.update({} if match else {name: (0, 0)})
         counts.append(len(lines))
+        within = f"{file.relative_to(root)}, line"
         for line, cells in lines:
-            place = f"{file.relative_to(root)}, line {line}"
-            with at(place):
-                _check_count(len(cells), max(first, *wanted) + 1 if stated else None)
-                table.append([number(cells[k][0], f"value {k + 1}") for k in wanted])
-            image, label = (clean_name(cells[0][0]), match[1]) if match and all(devkit) else (name, cells[first][0])
+            with at(f"{within} {line}"):
+                if len(cells) >= SHORTEST and (not stated or stated.polygons):
+                    own = polygons.read([cell for cell, _ in cells])
+                else:
+                    _check_count(len(cells), max(first, *wanted) + 1 if stated else None)
+                    own = [number(cells[k][0], f"value {k + 1}") for k in wanted]
+            image, label = (clean_name(cells[0][0]), match[1]) if match else (name, cells[first][0])
             rows.sizes.setdefault(image, (0, 0))
-            rows.add(image, label, place)
-    values = np.array(table).reshape(-1, 5)
+            rows.add(image, label, own, within, line)
+    values = rows.values
     if stated and columns:
         shapes, fractions, place_of_score = {columns: stated.shape}, stated.fractions, wanted[4]
-        values -= (1, 1, 0, 0, 0) if all(devkit) else 0
+        values -= (1, 1, 0, 0, 0) if devkit else 0
     else:
-        readings, fractions = _readings(values, rows)
+        readings, fractions = _polygons(polygons, rows) if polygons.count else _readings(values, rows)
         shapes = {reading: parse_columns(reading).shape for reading in readings}
         place_of_score = parse_columns(readings[0]).places["score"]
         values = np.roll(values, -1, axis=1) if place_of_score == 1 else values
     old, certain = values[:, 4], "" if len(shapes) > 1 else next(iter(shapes))
 
     def spans(text: str) -> Spans:
-        return [cells[place_of_score][1] for _, cells in _lines(text)]
+        return [cells[score_place(len(cells)) if polygons.count else place_of_score][1] for _, cells in _lines(text)]
 
     def with_scores(new: Floats) -> Folder:
         return Folder(rescored_files(root, dict(zip(files, counts, strict=True)), spans, old, new), certain)
@@ -107,6 +112,17 @@ def _check_count(count: int, stated: int | None) -> None:
         raise InputError(f"{count} values, not a class, a box and a score; name each with --columns, with _ for others")
 
 
+def _polygons(polygons: Polygons, rows: Rows) -> tuple[list[str], bool]:
+    """Return what `_readings` does, for rows among which are long ones."""
+    boxes, scores = rows.values[:, :4], rows.values[:, 4]
+    polygons.check(len(scores))
+    if not rows.are_fractions(boxes, [POLYGONS]):
+        raise unclear("the rows can be polygons, but are not fractions of the image", [f"{POLYGONS} pixels"])
+    if ((scores < 0) | (scores > 1)).any():
+        raise unclear("the value after a polygon is not from 0 to 1, so may be a track id and no score", [POLYGONS])
+    return [POLYGONS], True
+
+
 def _readings(values: Floats, rows: Rows) -> tuple[list[str], bool]:
     """Return the columns that the five values after the class can be, and whether the boxes are fractions."""
     every = [order.format(shape) for order in _ORDERS for shape in reversed(SHAPES)]
@@ -130,7 +146,7 @@ def _readings(values: Floats, rows: Rows) -> tuple[list[str], bool]:
         return [ULTRALYTICS], True
     if best := clear_best(counts, 10):
         return [best], True
-    odd = rows.places[np.maximum(-boxes[ULTRALYTICS], boxes[ULTRALYTICS] - 1).max(axis=1).argmax()]
+    odd = rows.place(np.maximum(-boxes[ULTRALYTICS], boxes[ULTRALYTICS] - 1).max(axis=1).argmax())
     what = f"read as YOLO rows the boxes do not fit the image (see {odd}), so the score's column or the box is unclear"
     raise unclear(what, [*(fitting or every[1:]), *([] if ULTRALYTICS in fitting else [ULTRALYTICS])])
 
@@ -141,6 +157,6 @@ def _files(run: Run) -> Iterator[tuple[str, bytes]]:
     for result in run.results:
         found = result.detections
         boxes = np.hstack([centres(found.xyxy), sizes(found.xyxy)]) / ([result.width, result.height] * 2)
-        rows = zip(found.labels, boxes.tolist(), found.scores.tolist(), strict=True)
+        rows = zip(found.labels, rounded(boxes, 7).tolist(), found.scores.tolist(), strict=True)
         lines = (b"%d %.7f %.7f %.7f %.7f %r\n" % (indexes[label], *box, score) for label, box, score in rows)
         yield file_for(result.name, ".txt"), b"".join(lines)
