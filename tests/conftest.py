@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -14,6 +15,20 @@ from scenewise.errors import InputError
 
 # Compiled code stays out of the user's own cache, and still serves the next run of the tests.
 os.environ["SCENEWISE_CACHE"] = str(Path(__file__).resolve().parents[1] / ".compiled_cache")
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs a command in this process, and returns its status, output and messages."""
+    from scenewise.cli.main import main
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["scenewise", *map(str, words)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        return end.value.code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 import scenewise as sw
-from scenewise.cli.main import main
+from scenewise.cli.train import _report
+from scenewise.summary import HeldOutScores, Summary
 
 WATCHED = """
 import atexit, json, sys
@@ -34,15 +36,10 @@ def watched(*words, home):
     return lines, connections, {name.partition(".")[0] for name in modules}
 
 
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["scenewise", *map(str, words)])
-        with pytest.raises(SystemExit) as end:
-            main()
-        return end.value.code, *capsys.readouterr()
-
-    return run
+def test_a_gain_that_rounds_to_zero_has_no_minus():
+    scores = HeldOutScores(40, 0.5, 0.8, 0.4999, 0.8, (-0.0002, -0.0), {"presence": -0.0004})
+    lines = _report(SimpleNamespace(summary=Summary(scores, "", (), ()), detector=None))
+    assert "(+0.0, 90% interval +0.0 to +0.0)" in lines[3] and lines[5].startswith("   +0.0  presence")
 
 
 def test_help_imports_nothing_heavy(tmp_path):
@@ -63,49 +60,51 @@ def test_train_and_detect_open_no_connection_and_leave_nothing_behind(squares, t
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m", "p"]
 
 
-def test_detect_writes_coco_and_pictures(run, squares, tmp_path):
-    status, out, _ = run("detect", squares.file, squares.val, "-o", tmp_path / "found.json", "--draw", tmp_path / "out")
+def test_detect_writes_coco_and_pictures(command, squares, tmp_path):
+    status, out, _ = command(
+        "detect", squares.file, squares.val, "-o", tmp_path / "found.json", "--draw", tmp_path / "out"
+    )
     assert (status, out) == (0, "")
     found = COCO(tmp_path / "found.json")
     assert [image["file_name"] for image in found.dataset["images"]] == [f"{index}.png" for index in range(12)]
     assert len(found.anns) == 24
     assert Image.open(tmp_path / "out/11.png").size == (112, 84)
-    assert "look thresholded" in run("eval", squares.val, tmp_path / "found.json")[2]
+    assert "look thresholded" in command("eval", squares.val, tmp_path / "found.json")[2]
 
 
-def test_a_model_scores_as_its_unthresholded_predictions_do(run, squares, tmp_path):
-    run("detect", squares.file, squares.val, "-o", tmp_path / "all.json", "--min-score", 0)
+def test_a_model_scores_as_its_unthresholded_predictions_do(command, squares, tmp_path):
+    command("detect", squares.file, squares.val, "-o", tmp_path / "all.json", "--min-score", 0)
     direct, saved = (
-        json.loads(run("eval", squares.val, s, "--json")[1]) for s in (squares.file, tmp_path / "all.json")
+        json.loads(command("eval", squares.val, s, "--json")[1]) for s in (squares.file, tmp_path / "all.json")
     )
     assert direct["ap"] == pytest.approx(saved["ap"], abs=1e-3) and direct["ap"] > 0.8
     assert set(direct["per_class"]) == {"red", "blue"}
-    table = run("eval", squares.val, squares.file, "--protocol", "voc")[1]
+    table = command("eval", squares.val, squares.file, "--protocol", "voc")[1]
     assert table.splitlines()[-1].split()[:2] == ["all", "24"]
 
 
-def test_a_bad_image_costs_only_itself(run, squares, tmp_path):
+def test_a_bad_image_costs_only_itself(command, squares, tmp_path):
     folder = shutil.copytree(squares.val, tmp_path / "photos")
     (folder / "3.png").write_bytes((folder / "3.png").read_bytes()[:300])
-    status, _, err = run("detect", squares.file, folder, "-o", tmp_path / "found.json")
+    status, _, err = command("detect", squares.file, folder, "-o", tmp_path / "found.json")
     assert status == 1 and "3.png" in err
     assert len(json.loads((tmp_path / "found.json").read_text())["images"]) == 11
-    status, out, err = run("eval", folder, squares.file, "--json")
+    status, out, err = command("eval", folder, squares.file, "--json")
     assert status == 1 and "3.png" in err and json.loads(out)["images"] == 11
 
 
-def test_pictures_stay_inside_their_folder(run, squares, tmp_path):
+def test_pictures_stay_inside_their_folder(command, squares, tmp_path):
     (tmp_path / "set/labels").mkdir(parents=True)
     shutil.copy(squares.val / "0.png", tmp_path / "0.png")
     (tmp_path / "set/labels/a.csv").write_text("filename,class,xmin,ymin,xmax,ymax\n../../0.png,red,1,1,9,9")
     drawn = tmp_path / "x/y"
-    assert run("detect", squares.file, tmp_path / "set/labels/a.csv", "-o", tmp_path / "p", "--draw", drawn)[0] == 0
+    assert command("detect", squares.file, tmp_path / "set/labels/a.csv", "-o", tmp_path / "p", "--draw", drawn)[0] == 0
     assert len(list(drawn.rglob("0.png"))) == 1
     assert (tmp_path / "0.png").read_bytes() == (squares.val / "0.png").read_bytes()
 
 
 @pytest.mark.parametrize(
-    ("command", "cause"),
+    ("line", "cause"),
     [
         ("train nowhere -o {out}", "nowhere"),
         ("train {val}", "--output"),
@@ -146,16 +145,16 @@ def test_pictures_stay_inside_their_folder(run, squares, tmp_path):
         ("dance", "dance"),
     ],
 )
-def test_a_mistake_is_one_line_and_status_2(run, squares, tiny_backbone, tmp_path, command, cause):
+def test_a_mistake_is_one_line_and_status_2(command, squares, tiny_backbone, tmp_path, line, cause):
     places = {"val": squares.val, "model": squares.file, "out": tmp_path / "out", "weights": tiny_backbone}
-    status, out, err = run(*(word.format(**places) for word in command.split()))
+    status, out, err = command(*(word.format(**places) for word in line.split()))
     assert (status, out) == (2, "")
     assert err.splitlines()[-1].startswith("scenewise: error: ") and cause in err.splitlines()[-1]
     assert not list(tmp_path.iterdir())
 
 
-def test_the_demo_runs_from_nothing_to_a_picture(run, real_backbone, tmp_path):
-    status, out, _ = run("demo", "-o", tmp_path)
+def test_the_demo_runs_from_nothing_to_a_picture(command, real_backbone, tmp_path):
+    status, out, _ = command("demo", "-o", tmp_path)
     assert status == 0
     (overall,) = (line.split() for line in out.splitlines() if line.startswith("all "))
     assert float(overall[3]) > 90
@@ -164,13 +163,13 @@ def test_the_demo_runs_from_nothing_to_a_picture(run, real_backbone, tmp_path):
     assert len(list((tmp_path / "demo-drawn").rglob("*.jpg"))) == 60
 
 
-def test_earlier_drawings_are_not_inputs_but_photographs_are_safe(run, squares, tmp_path):
+def test_earlier_drawings_are_not_inputs_but_photographs_are_safe(command, squares, tmp_path):
     photos = shutil.copytree(squares.val, tmp_path / "photos")
-    command = ("detect", squares.file, photos, "-o", tmp_path / "p", "--draw", photos / "out")
-    assert run(*command)[0] == run(*command)[0] == 0
+    words = ("detect", squares.file, photos, "-o", tmp_path / "p", "--draw", photos / "out")
+    assert command(*words)[0] == command(*words)[0] == 0
     assert len(json.loads((tmp_path / "p").read_text())["images"]) == 12
     shutil.copy(photos / "1.png", photos / "out/0.png")
-    assert run(*command)[0] == 2
+    assert command(*words)[0] == 2
     assert (photos / "out/0.png").read_bytes() == (photos / "1.png").read_bytes()
 
 
@@ -187,33 +186,33 @@ def test_gist_writes_a_named_row_for_each_image_and_loads_no_network(photos, tmp
     np.testing.assert_array_equal(np.array(rows[11][1:], np.float32), sw.gist(photos / "11.png"))
 
 
-def test_gist_takes_a_kind_and_its_parameters(run, photos, tiny_backbone, tmp_path):
+def test_gist_takes_a_kind_and_its_parameters(command, photos, tiny_backbone, tmp_path):
     settings = ["--set", "size=64", "--set", "orientations=3,2", "--set", "cutoff=2.5"]
-    assert run("gist", photos, "-o", tmp_path / "g.npy", *settings)[:2] == (0, "")
+    assert command("gist", photos, "-o", tmp_path / "g.npy", *settings)[:2] == (0, "")
     expected = sw.gist(photos / "2.png", size=64, orientations=(3, 2), cutoff=2.5)
     np.testing.assert_array_equal(np.load(tmp_path / "g.npy")[2], expected)
-    assert run("gist", photos, "-o", tmp_path / "g.npy", "--kind", "deep", "--backbone", tiny_backbone)[0] == 0
+    assert command("gist", photos, "-o", tmp_path / "g.npy", "--kind", "deep", "--backbone", tiny_backbone)[0] == 0
     assert np.load(tmp_path / "g.npy").shape == (12, 128)
 
 
-def test_an_unreadable_image_is_named_and_moves_no_row_of_gists(run, photos, tmp_path):
+def test_an_unreadable_image_is_named_and_moves_no_row_of_gists(command, photos, tmp_path):
     for name in ("0.png", "5.png"):
         (photos / name).write_bytes(b"")
     for output in ("g.npy", "g.csv"):
-        status, _, err = run("gist", photos, "-o", tmp_path / output)
+        status, _, err = command("gist", photos, "-o", tmp_path / output)
         assert status == 1 and "0.png" in err and "5.png" in err
     array = np.load(tmp_path / "g.npy")
     assert np.flatnonzero(np.isnan(array).all(axis=1)).tolist() == [0, 5]
     np.testing.assert_array_equal(array[6], sw.gist(photos / "6.png"))
     assert len((tmp_path / "g.csv").read_text().splitlines()) == 10
-    assert run("gist", photos / "0.png", "-o", tmp_path / "g.npy")[0] == 2
+    assert command("gist", photos / "0.png", "-o", tmp_path / "g.npy")[0] == 2
     np.testing.assert_array_equal(np.load(tmp_path / "g.npy"), array)
 
 
 @pytest.mark.parametrize("kind", ["gabor", "lear", "steerable", "steerable-slides"])
-def test_a_synthesized_file_has_the_gist_but_not_the_pixels(run, shared_data, tmp_path, kind):
+def test_a_synthesized_file_has_the_gist_but_not_the_pixels(command, shared_data, tmp_path, kind):
     photo = shared_data / "gist-reference/images/camvid_crop256.png"
-    assert run("gist", photo, "-o", tmp_path / "noise.png", "--kind", kind, "--synthesize")[0] == 0
+    assert command("gist", photo, "-o", tmp_path / "noise.png", "--kind", kind, "--synthesize")[0] == 0
     wanted, found = sw.gist([photo, tmp_path / "noise.png"], kind)
     assert np.linalg.norm(found - wanted) < 0.05 * np.linalg.norm(wanted)
     greys = [np.ravel(Image.open(path).convert("L").resize((128, 128))) for path in (photo, tmp_path / "noise.png")]

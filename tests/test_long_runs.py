@@ -17,7 +17,6 @@ from PIL import Image
 import scenewise as sw
 from scenewise import batch
 from scenewise.cli import drawing, terminal
-from scenewise.cli.main import main
 from scenewise.io import video
 from scenewise.io.inputs import find_inputs
 from scenewise.io.video import read_frames
@@ -38,7 +37,7 @@ COMMANDS = {
 
 
 @pytest.fixture
-def command(monkeypatch, capsys, tmp_path, write_video):
+def command(command, monkeypatch, tmp_path, write_video):
     """Runs a command in a folder with models, and with stills, a damaged file and a video under `in`."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(drawing, "_PART", 3)
@@ -62,14 +61,7 @@ def command(monkeypatch, capsys, tmp_path, write_video):
         ],
     }
     Path("theirs.json").write_text(json.dumps(theirs))
-
-    def command(words):
-        monkeypatch.setattr(sys, "argv", ["scenewise", *words.split()])
-        with pytest.raises(SystemExit) as end:
-            main()
-        return end.value.code, capsys.readouterr().err
-
-    return command
+    return lambda line: command(*line.split())[::2]
 
 
 @pytest.fixture
@@ -389,7 +381,7 @@ def test_without_dask_the_extra_is_named(command, monkeypatch):
     monkeypatch.delitem(sys.modules, "scenewise.runs.cluster", raising=False)
     monkeypatch.setitem(sys.modules, "distributed", None)
     status, err = command(f"{GIST} --scheduler tcp://127.0.0.1:1")
-    assert status == 2 and "scenewise[dask]" in err and not Path("out").exists()
+    assert status == 2 and 'pip install ".[dask]"' in err and not Path("out").exists()
 
 
 def test_a_cluster_gives_the_same_bytes_though_a_worker_is_killed(command, monkeypatch, tmp_path_factory):

@@ -1,7 +1,6 @@
 """Video and MOTChallenge files, through the commands and the batches."""
 
 import json
-import sys
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ from PIL import Image
 
 import scenewise as sw
 from scenewise.batch import detect_files, rescore_images
-from scenewise.cli.main import main
 from scenewise.io.inputs import find_inputs
 from scenewise.io.predictions import read_results, write_detections
 from scenewise.io.scores import open_scores
@@ -19,15 +17,9 @@ TIMES = [0, 100, 150, 400, 500, 600, 900, 1000, 1100, 1200, 1250, 1300]
 
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    def run(command):
-        monkeypatch.setattr(sys, "argv", ["scenewise", *command.split()])
-        with pytest.raises(SystemExit) as end:
-            main()
-        return end.value.code, *capsys.readouterr()
-
+def run(command, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    return run
+    return lambda line: command(*line.split())
 
 
 @pytest.fixture

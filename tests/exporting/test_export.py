@@ -10,7 +10,6 @@ import pytest
 from scipy.special import logit
 
 import scenewise as sw
-from scenewise.cli.main import main
 from scenewise.context.rivals import Rivals
 from scenewise.features import runtime
 from scenewise.features.gabor import Gabor
@@ -150,11 +149,9 @@ def test_the_command_writes_a_standard_file_without_torch(model, tmp_path):
         ("format-1.model", "format-1.model", "one of the inputs"),
     ],
 )
-def test_refusals_write_nothing(monkeypatch, capsys, tmp_path, name, output, cause):
+def test_refusals_write_nothing(command, monkeypatch, tmp_path, name, output, cause):
     (tmp_path / name).write_bytes(contents := (DATA / name).read_bytes())
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["scenewise", "export", name, "-o", output])
-    with pytest.raises(SystemExit, match="2"):
-        main()
-    assert cause in capsys.readouterr().err.replace(name, "")
+    status, _, messages = command("export", name, "-o", output)
+    assert status == 2 and cause in messages.replace(name, "")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [contents]

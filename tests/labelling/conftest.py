@@ -1,24 +1,8 @@
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
-
-from scenewise.cli.main import main
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Runs a command in this process, and returns its status, output and messages."""
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["scenewise", *map(str, words)])
-        with pytest.raises(SystemExit) as end:
-            main()
-        return end.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 import csv
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import av
@@ -10,23 +9,20 @@ import pytest
 from PIL import Image
 
 import scenewise as sw
-from scenewise.cli.main import main
 
 DETECTION_MODEL = Path(__file__).parents[1] / "data/format-1.model"
 
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
+def run(command, monkeypatch, tmp_path):
     """Returns a command's status, its output and messages, and the rows of the table at `out`."""
 
     def run(*words):
         monkeypatch.chdir(tmp_path)
-        monkeypatch.setattr(sys, "argv", ["scenewise", *map(str, words)])
-        with pytest.raises(SystemExit) as stop:
-            main()
+        status, output, messages = command(*words)
         table = tmp_path / "out"
         rows = list(csv.DictReader(table.read_text().splitlines())) if table.exists() else None
-        return stop.value.code or 0, "".join(capsys.readouterr()), rows
+        return status or 0, output + messages, rows
 
     return run
 

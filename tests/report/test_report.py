@@ -1,7 +1,6 @@
 import html
 import json
 import re
-import sys
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,7 +10,6 @@ import pytest
 from PIL import Image
 
 import scenewise as sw
-from scenewise.cli.main import main
 from scenewise.context.base import Observation
 from scenewise.fuse.attribution import contributions
 from scenewise.fuse.calibration import unchanged
@@ -179,12 +177,9 @@ def test_an_expert_gets_the_move_that_it_causes(trees):
     assert shares == pytest.approx(expected)
 
 
-def test_the_command_compares_in_text_and_json_and_spares_its_inputs(tmp_path, monkeypatch, capsys):
+def test_the_command_compares_in_text_and_json_and_spares_its_inputs(tmp_path, monkeypatch, command):
     def run(*words):
-        monkeypatch.setattr(sys, "argv", ["scenewise", "eval", "labels.json", "new.json", *words])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
+        return command("eval", "labels.json", "new.json", *words)
 
     monkeypatch.chdir(tmp_path)
     true = [{"id": i, "image_id": i, "category_id": 1, "bbox": [0, 0, 9, 9]} for i in range(1, 13)]
