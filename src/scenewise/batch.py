@@ -5,6 +5,7 @@ Each function takes a `run`, from `runs.run.long_run`, which can keep the work a
 
 from collections.abc import Callable, Iterable, Iterator, MutableMapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import tee
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -209,9 +210,10 @@ def rescore_images(
     run: Run | None = None,
 ) -> Iterator[Floats]:
     """Yield each image's new scores, in order. One that cannot be used gets no context, and a message in `skipped`."""
-    tasks = (_rescoring(model, image) for image in images)
+    ahead, behind = tee(images)
+    tasks = (_rescoring(model, image) for image in ahead)
     done = (run or Run()).each(_rescore, model, tasks, len(images), "Rescoring", progress)
-    for (_, outcome), image in zip(done, images, strict=True):
+    for (_, outcome), image in zip(done, behind, strict=True):
         if isinstance(outcome, Failure):
             _note(skipped, f"{outcome.message}; its scores are calibrated, with no context")
             yield model.rescore_in(Frame(image.path or ""), image.detections, False).scores

@@ -365,7 +365,7 @@ def test_damage_gives_an_input_error_or_a_file_that_can_be_rescored(tmp_path, fo
             continue
         results = read_results(path)
         content = results.with_scores(results.scores / 2)
-        file.write_bytes(content if path.is_file() else dict(content.files)[file.name])
+        file.write_bytes(b"".join(content) if path.is_file() else dict(content.files)[file.name])
         assert read_results(path).scores.tolist() == (results.scores / 2).tolist()
     assert 0 < refused < 120
 

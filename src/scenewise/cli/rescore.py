@@ -1,6 +1,7 @@
 """`scenewise rescore`."""
 
 import os
+from itertools import chain
 from pathlib import Path
 
 from scenewise.batch import rescore_images
@@ -18,10 +19,10 @@ def run(
 ) -> int:
     model = load_for_boxes(model_path)
     foreign = model.foreign()
-    file = open_scores(predictions, inputs, foreign.category_names, model.classes)
-    file.check_output(output, [model_path, *files_of(predictions), *(inputs.originals() if inputs else [])])
-    needs_images = model.context and (model.context.gist or not all(one.width and one.height for one in file.images))
-    if inputs is None and needs_images and file.images:
+    file = open_scores(predictions, inputs, foreign.category_names, model.classes, moments=model.reads_moments)
+    file.check_output(output, chain([model_path], files_of(predictions), inputs.each_original() if inputs else []))
+    unsized = (not (one.width and one.height) for one in file.images)
+    if inputs is None and file.images and model.context and (model.context.gist or any(unsized)):
         raise InputError("this model needs the images too; name them with --images")
     labelled = foreign.labelled(file.classes) >= 0
     if file.images and not labelled.any():
@@ -32,7 +33,7 @@ def run(
     skipped: list[str] = []
     strange: list[str] = []
     with resumable(output, scheduler) as work, progress_bars() as progress, work.staged(output) as draft:
-        file.write(draft, list(rescore_images(model, file.images, skipped, progress, strange, work)))
+        file.write(draft, rescore_images(model, file.images, skipped, progress, strange, work))
     tell_strange(strange)
     total, changed = len(file.results.scores), sum(labelled[one.detections.class_ids].sum() for one in file.images)
     rest = f"; {total - changed} boxes of other classes or frames are unchanged" if changed < total else ""

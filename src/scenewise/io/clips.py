@@ -123,6 +123,11 @@ def clip_of(name: str) -> str:
     return parts[0] if (parts := split_frame_name(name)) else name.rpartition("/")[0]
 
 
+def camera_in(name: str) -> str:
+    """Return the camera in an item's `placed_name`."""
+    return camera_of(name, clip_of(name))
+
+
 def frame_numbers(paths: Sequence[object]) -> list[int]:
     """Return each image's number in its clip.
 
@@ -175,7 +180,7 @@ def with_moments(
         while ahead:
             ahead.extend(islice(clip, 1))
             entry, _, name, boxes = ahead.popleft()
-            yield entry, Moment(camera_of(name, clip_of(name)), tuple(before), tuple(one[3] for one in ahead))
+            yield entry, Moment(camera_in(name), tuple(before), tuple(one[3] for one in ahead))
             before.appendleft(boxes)
 
 

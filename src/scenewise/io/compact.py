@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -10,6 +11,7 @@ from scenewise.arrays import Ints
 
 Entry = TypeVar("Entry")
 Key = TypeVar("Key", bound=Hashable)
+_AT_ONCE = 4096
 
 
 class OnDemand(Sequence[Entry]):
@@ -37,9 +39,18 @@ class Numbering(Generic[Key]):
         self._numbers = array("i")
         self.extend(values)
 
+    def append(self, value: Key) -> None:
+        self._numbers.append(self.distinct.setdefault(value, len(self.distinct)))
+
     def extend(self, values: Iterable[Key]) -> None:
-        distinct = self.distinct
-        self._numbers.extend([distinct.setdefault(value, len(distinct)) for value in values])
+        remaining = iter(values)
+        while some := list(islice(remaining, _AT_ONCE)):
+            for value in dict.fromkeys(some):
+                self.distinct.setdefault(value, len(self.distinct))
+            self._numbers.frombytes(np.fromiter(map(self.distinct.__getitem__, some), np.intc, len(some)).tobytes())
+
+    def __iter__(self) -> Iterator[Key]:
+        return map(list(self.distinct).__getitem__, self._numbers)
 
     @property
     def numbers(self) -> Ints:

@@ -4,10 +4,10 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import dropwhile
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from scenewise.io.names import class_name, clean_name
 from scenewise.io.records import SCORED, Record, Splits, read_per_split
 from scenewise.io.shapes import Shape, record_of
 from scenewise.io.splits import split_per_file, with_empty
-from scenewise.io.text import at, check_grouping, flag, number, read_start, read_text
+from scenewise.io.text import at, check_grouping, each_line, flag, number, read_start, read_text
 
 # Each column with its other names.
 _COLUMNS = {
@@ -60,6 +60,18 @@ class Table(NamedTuple):
     start: int
 
 
+@dataclass(frozen=True)
+class LongTable:
+    """The lines of a `Table`, but for the first `skipped`. They are read from the file each time, and never held."""
+
+    path: Path
+    separator: str
+    skipped: int = 0
+
+    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
+        return islice(_cells(each_line(self.path), self.separator, f"{self.path}: "), self.skipped, None)
+
+
 class _Row(NamedTuple):
     image: str
     size: tuple[int, int]
@@ -80,12 +92,22 @@ def find_splits(path: Path, files: Sequence[Path]) -> Splits:
 def read_table(path: Path, known: _Known) -> Table:
     """Split a file at the commas, semicolons or tabs that show the most `known` columns, each with its other names."""
     text = read_text(path)
+    head = _head(path, known, lambda separator: _cells(io.StringIO(text, newline=None), separator, f"{path}: "))
     with at(path):
-        readings = {separator: _split(text, separator) for separator in ",;\t"}
-        separator = max(readings, key=lambda separator: _recognised(readings[separator], known))
-        if not (lines := readings[separator]):
-            raise InputError("the file is empty")
-    start = max(range(len(lines[:20])), key=lambda start: _recognised(lines[start : start + 1], known))
+        return head._replace(lines=_split(text, head.separator))
+
+
+def read_head(path: Path, known: _Known) -> Table:
+    """Return `read_table` with only the first lines, among which is the header."""
+    return _head(path, known, partial(LongTable, path))
+
+
+def _head(path: Path, known: _Known, split: Callable[[str], Iterable[tuple[int, list[str]]]]) -> Table:
+    readings = {separator: list(islice(split(separator), 20)) for separator in ",;\t"}
+    separator = max(readings, key=lambda separator: _recognised(readings[separator], known))
+    if not (lines := readings[separator]):
+        raise InputError(f"{path}: the file is empty")
+    start = max(range(len(lines)), key=lambda start: _recognised(lines[start : start + 1], known))
     return Table(separator, lines, start)
 
 
@@ -97,7 +119,7 @@ def find_columns(header: Sequence[str], known: _Known) -> dict[str, int]:
 
 
 def named_cells(
-    path: Path, header: list[str], lines: _Lines, columns: Mapping[str, int]
+    path: Path, header: list[str], lines: Iterable[tuple[int, list[str]]], columns: Mapping[str, int]
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield each line's number and its cells in these `columns`."""
     for line, cells in lines:
@@ -159,16 +181,20 @@ def _descriptions(folder: Path) -> dict[str, str]:
 
 
 def _split(text: str, separator: str) -> _Lines:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    return list(_cells(io.StringIO(text, newline=None), separator))
+
+
+def _cells(lines: Iterable[str], separator: str, place: str = "") -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
-        lines = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        trimmed = ([cell.strip() for cell in cells] for cells in reader)
+        yield from ((reader.line_num, cells) for cells in trimmed if any(cells))
     except csv.Error as error:
-        raise InputError(f"line {reader.line_num}: {error}") from error
-    return [(line, cells) for line, cells in lines if any(cells)]
+        raise InputError(f"{place}line {reader.line_num}: {error}") from error
 
 
 def _recognised(lines: _Lines, known: _Known) -> tuple[int, int]:
-    return max(((len(find_columns(cells, known)), len(cells)) for _, cells in lines[:20]), default=(0, 0))
+    return max(((len(find_columns(cells, known)), len(cells)) for _, cells in lines), default=(0, 0))
 
 
 def _layout(lines: _Lines) -> list[str]:

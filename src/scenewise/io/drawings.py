@@ -37,8 +37,9 @@ def video_part(pictures: Iterable[Image.Image], size: tuple[int, int]) -> bytes:
 
     with _encoding("a drawn video"), av.open(part := io.BytesIO(), "w", "mp4") as container:
         stream = container.add_stream("h264", _USUAL_RATE, options=dict(_H264))
-        stream.width, stream.height = (side + side % 2 for side in size)
-        stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT601
+        codec = stream.codec_context
+        codec.width, codec.height = (side + side % 2 for side in size)
+        codec.pix_fmt, codec.colorspace = "yuv420p", _BT601
         for number, picture in enumerate(pictures):
             # H.264 as players know it takes even sizes only, so an odd last row or column is repeated.
             pixels = np.pad(np.asarray(picture), [(0, picture.height % 2), (0, picture.width % 2), (0, 0)], "edge")

@@ -11,6 +11,7 @@ from scenewise.dataset import Labels, Sample
 from scenewise.errors import InputError
 from scenewise.io.box_files.run import Ids
 from scenewise.io.clips import Item, as_items, clip_of, files_of, items_of, none_wanted, numbered, passed_over
+from scenewise.io.compact import OnDemand
 from scenewise.io.datasets import read_dataset
 from scenewise.io.drawings import is_drawing
 from scenewise.io.embedded import is_embedded, named_path
@@ -62,19 +63,26 @@ class Inputs:
         distinct = len(set(images.values())) == len(self.labelled)
         return Ids(images if distinct else {}, dict(self.category_ids))
 
-    def samples(self) -> list[Sample]:
+    def samples(self) -> Sequence[Sample]:
         """Return the items and then those passed over, with their data sets' ids, to join predictions to.
 
         A set's missing images come last, or their boxes could be given to other images of like names.
         """
         ids, empty = {sample.path: sample.id for sample in self.labelled}, Labels([], [])
-        found = [
-            Sample(item.name, item.path, 0, 0, empty, ids.get(item.path), clip=item.clip, frame=item.frame)
-            for item in (*self.items, *self.passed_over)
-        ]
-        taken = {sample.name for sample in found}
-        missing = (sample for sample in self.labelled if not sample.path and sample.name not in taken)
-        return found + [replace(sample, clip=sample.clip and clip_of(sample.name)) for sample in missing]
+        found = self.items + self.passed_over
+        absent = {sample.name for sample in self.labelled if not sample.path}.difference(item.name for item in found)
+        missing = (sample for sample in self.labelled if sample.name in absent)
+        last = [replace(sample, clip=sample.clip and clip_of(sample.name)) for sample in missing]
+
+        def sample(position: int) -> Sample:
+            if position >= len(found):
+                return last[position - len(found)]
+            path = (item := found[position]).path
+            return Sample(
+                item.name, path, 0, 0, empty, ids.get(path) if ids else None, clip=item.clip, frame=item.frame
+            )
+
+        return OnDemand(len(found) + len(last), sample)
 
 
 def find_inputs(

@@ -1,9 +1,12 @@
 """Which labelled image and class a prediction file's names and ids stand for."""
 
 import shlex
+import zlib
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import chain, groupby
 from pathlib import PurePosixPath
 from typing import TypeAlias
 
@@ -13,7 +16,7 @@ from scenewise.arrays import Ints
 from scenewise.dataset import Dataset, Sample
 from scenewise.errors import InputError
 from scenewise.io.embedded import named_path
-from scenewise.io.names import NameIndex, class_name, counted, examples, image_stem
+from scenewise.io.names import NameIndex, bare_name, class_name, counted, examples, image_stem
 from scenewise.io.results import UNNAMED, Results
 from scenewise.io.text import at
 
@@ -68,25 +71,39 @@ def _paired_clips(results: Results, samples: Sequence[Sample]) -> dict[str, str]
 
 def images_by_name(names: Sequence[str], samples: Sequence[Sample], stems: bool = False) -> Joined:
     """Join equal names or `stems`, and the rest by the longest ending of their paths, if that is unique both ways."""
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"the image {repeated[0]} is listed twice")
-    labelled = {sample.name: position for position, sample in enumerate(samples)}
-    keys = {name: name[: name.rfind("/") + 1] + image_stem(name) if stems else name for name in labelled}
-    counts = Counter(keys.values())
-    owners = {key: name for name, key in keys.items() if counts[key] == 1}
-    joined = {name: labelled.pop(owners[name]) for name in names if name in owners}
-    if len(joined) == len(names):
-        return _positions(joined.values()), []
+    places: dict[str, int] = {}
+    for place, name in enumerate(names):
+        if places.setdefault(name, place) != place:
+            raise InputError(f"the image {name} is listed twice")
+    keys = (name[: name.rfind("/") + 1] + image_stem(name) if stems else name for name in (s.name for s in samples))
+    claims = _positions(places.get(key, -1) for key in keys)
+    del places
+    sure = (claims >= 0) & (np.bincount(claims + 1, minlength=1)[claims + 1] == 1)
+    joined = np.full(len(names), -1)
+    joined[claims[sure]] = np.flatnonzero(sure)
+    if (joined < 0).any():
+        _join_by_ending(names, samples, joined, np.flatnonzero(~sure))
+    return joined, []
+
+
+def _join_by_ending(names: Sequence[str], samples: Sequence[Sample], joined: Ints, free: Ints) -> None:
+    """Fill in `joined`. An index of endings is large, so it is made only for a few names at a time that can match."""
     # An image's whole path tells `valid/images/1.jpg` from `train/images/1.jpg`, where its name in the set cannot.
-    rest = {_whole_path(samples[position]): position for position in labelled.values()}
-    ours, theirs = NameIndex(rest), NameIndex(name for name in names if name not in joined)
-    for path, position in rest.items():
-        if len(matches := [name for name in theirs.matches(path) if path in ours.matches(name)]) > 1:
-            raise InputError(f"the labelled image {samples[position].name} can be any of {examples(matches)}")
-        if matches and len(rivals := ours.matches(matches[0])) > 1:
-            raise InputError(f"{matches[0]} can be any of {examples(samples[rest[rival]].name for rival in rivals)}")
-        joined.update(dict.fromkeys(matches, position))
-    return _positions(joined.get(name, -1) for name in names), []
+    lone = array("q", np.flatnonzero(joined < 0))
+    bases = chain((_whole_path(samples[position]) for position in free), (names[place] for place in lone))
+    kinds = _positions(zlib.crc32(bare_name(name).encode(errors="replace")) for name in bases)
+    for _, group in groupby(np.argsort(kinds, kind="stable"), kinds.__getitem__):
+        members = list(group)
+        places = {names[place]: place for place in (lone[k - len(free)] for k in members if k >= len(free))}
+        rest = {_whole_path(samples[free[k]]): free[k] for k in members if k < len(free) and places}
+        ours, theirs = NameIndex(rest), NameIndex(places)
+        for path, position in rest.items():
+            if len(matches := [name for name in theirs.matches(path) if path in ours.matches(name)]) > 1:
+                raise InputError(f"the labelled image {samples[position].name} can be any of {examples(matches)}")
+            if matches and len(rivals := ours.matches(matches[0])) > 1:
+                raise InputError(f"{matches[0]} can be any of {examples(samples[rest[one]].name for one in rivals)}")
+            if matches:
+                joined[places[matches[0]]] = position
 
 
 def _whole_path(sample: Sample) -> str:

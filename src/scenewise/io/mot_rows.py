@@ -1,6 +1,7 @@
 """The rows that MOTChallenge's labels and detections share: frame, id, left, top, width, height, and more."""
 
 import re
+from array import array
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from scenewise.arrays import Floats, Ints
 from scenewise.errors import InputError
-from scenewise.io.text import at, check_grouping, number, read_start, read_text
+from scenewise.io.text import at, check_grouping, each_line, number, read_start
 
 COLUMNS = ("frame", "id", "left", "top", "width", "height", "seventh value", "eighth value")
 MOST_FRAMES = 5_000_000
@@ -43,8 +44,8 @@ def looks_like_rows(path: Path) -> bool:
 
 def read_rows(path: Path) -> Rows:
     """Return a file's rows. Positions count from 1, so the edges are a pixel less."""
-    lines, table, lengths, regional = list[int](), [], [], []
-    for line, text in enumerate(read_text(path).splitlines(), 1):
+    lines, table, lengths, regional = array("q"), array("d"), array("b"), []
+    for line, text in enumerate((whole.rstrip("\n") for whole in each_line(path)), 1):
         cells = [value_of(cell) for cell in cells_of(text)]
         while cells and not cells[-1]:
             cells.pop()
@@ -55,17 +56,17 @@ def read_rows(path: Path) -> Rows:
                 regional.append((line, cells))
             elif found := _QUOTED_COMMA.search(text):
                 raise InputError(f"{found[0]} can be read in two ways; write numbers as in 1020.5,30")
-            table.append(_values(cells))
+            table.extend(_values(cells))
         except InputError as error:
             raise InputError(f"{path}, line {line}: {error}") from error
         lines.append(line)
         lengths.append(len(cells))
     with at(path):
         check_grouping(regional, range(6))
-    values = np.array(table).reshape(-1, len(COLUMNS))
+    values = np.frombuffer(table).reshape(-1, len(COLUMNS))
     corners = values[:, 2:4] - 1
     xyxy = np.hstack([corners, corners + values[:, 4:6]])
-    return Rows(np.array(lines, np.int64), values[:, 0].astype(np.int64), xyxy, values[:, 6:], np.array(lengths))
+    return Rows(np.array(lines, np.int64), values[:, 0].astype(np.int64), xyxy, values[:, 6:].copy(), np.array(lengths))
 
 
 def cells_of(line: str) -> list[str]:

@@ -86,7 +86,21 @@ class NameIndex:
         return next((self._by_ending[ending] for ending in _endings(name) if ending in self._by_ending), [])
 
 
+def bare_name(name: str) -> str:
+    """Return what any two names have in common if a `NameIndex` can match them."""
+    base = _parts(name)[-1]
+    for _ in range(DEEPEST):  # as in `a.jpg.png`
+        if not is_image_name(base):
+            break
+        base = image_stem(base)
+    return base
+
+
+def _parts(name: str) -> list[str]:
+    return unicodedata.normalize("NFKC", name).replace("\0", "").casefold().split("/")[-DEEPEST:]
+
+
 def _endings(name: str) -> list[tuple[str, ...]]:
-    *folders, base = unicodedata.normalize("NFKC", name).replace("\0", "").casefold().split("/")[-DEEPEST:]
+    *folders, base = _parts(name)
     lasts = dict.fromkeys([base, image_stem(base)])
     return [(*folders[start:], last) for start in range(len(folders) + 1) for last in lasts]

@@ -39,7 +39,10 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 def check_outputs(paths: Iterable[str | os.PathLike[str]], inputs: Iterable[str | os.PathLike[str]]) -> None:
     """Raise now, before long work, if a path is one of the `inputs`, is a folder, repeats or cannot be written."""
-    taken = {_identity(source) for source in map(Path, inputs) if source.exists()}
+    paths = list(paths)
+    present = map(Path, filter(os.path.exists, map(os.path.realpath, paths)))
+    at_risk = {_identity(place) for target in present for place in (target, *target.parents)}
+    taken = at_risk.intersection(_identity(one) for one in map(Path, inputs if at_risk else ()) if one.exists())
     targets: set[Path] = set()
     folders: set[Path] = set()
     writable: set[Path] = set()

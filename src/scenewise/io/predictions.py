@@ -94,9 +94,9 @@ def check_detections_output(
         if form == "mot" and len(clips := dict.fromkeys(item.source for item in items)) > 1:
             raise InputError(f"a MOT file holds one video or folder, not {len(clips)} ({examples(clips)})")
         return
-    inputs, folder = list(inputs), Path(path).resolve()
-    check_folder(path, inputs)
-    check_outputs(others, inputs)
+    sources, folder = list(map(os.fspath, inputs)), Path(path).resolve()  # a `Path` takes four times the room
+    check_folder(path, map(Path, sources))
+    check_outputs(others, sources)
     for other in others:
         if (place := Path(other).resolve()).is_relative_to(folder) or folder.is_relative_to(place):
             raise InputError(f"{other} clashes with {path}, a folder that is replaced as a whole")

@@ -1,9 +1,10 @@
 """What a file of detections says, in any format, before it is joined to labels or images."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,8 +15,6 @@ from scenewise.errors import InputError
 from scenewise.io.box_files.columns import clear_best, misfits, unclear
 from scenewise.io.names import examples
 from scenewise.io.video import split_frame_name
-
-Key = TypeVar("Key", bound=Hashable)
 
 _OUTSIDE = 0.25  # a larger share of boxes off the image means that they were made at another size
 UNNAMED = "mot"
@@ -29,7 +28,8 @@ class Folder(NamedTuple):
     columns: str = ""
 
 
-Rescored: TypeAlias = bytes | Folder
+Rescored: TypeAlias = bytes | Iterator[bytes] | Folder
+"""A file, whole or in pieces, or a folder."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +74,16 @@ class Results:
 
     def placed(self, sizes: Sequence[tuple[int, int]]) -> "Results":
         """Return the boxes in pixels, given each image's size. Where that is zeros, fractions stay as they are."""
-        own, xyxy, notes = np.array(sizes, dtype=np.float64).reshape(-1, 2)[self.image_of], self.xyxy, self.notes
+        sides, xyxy, notes = np.array(sizes, dtype=np.float64).reshape(-1, 2), self.xyxy, self.notes
         if self.rivals:
-            counts = {columns: misfits(one, 1 if self.fractions else own) for columns, one in self.rivals.items()}
+            limits = 1 if self.fractions else sides[self.image_of]
+            counts = {columns: misfits(one, limits) for columns, one in self.rivals.items()}
             if not (best := clear_best(counts, 3)):
                 raise unclear("the four values of a box can be read in several ways", list(self.rivals))
             xyxy, notes = self.rivals[best], (*notes, f"the rows are read as {best!r}, which fits the images")
         if self.fractions:
-            xyxy = xyxy * np.tile(np.where(own > 0, own, 1), 2)
+            scaled = np.tile(np.where(sides > 0, sides, 1), 2)[self.image_of]
+            xyxy = np.multiply(scaled, xyxy, out=scaled)
         return replace(self, xyxy=xyxy, fractions=False, rivals={}, notes=notes)
 
     def with_names(self, names: Mapping[str, str], origin: object) -> "Results":
@@ -106,16 +108,14 @@ class Results:
         return Detections(self.xyxy, self.scores, class_ids[self.category_of], tuple(places))
 
 
-def numbered(values: Sequence[Key]) -> tuple[tuple[Key, ...], Ints]:
-    """Return the distinct values in the order in which they first occur, and each value's position among them."""
-    places = {value: position for position, value in enumerate(dict.fromkeys(values))}
-    return tuple(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
-
-
 def frames_of(names: Iterable[object]) -> tuple[tuple[str, int], ...]:
     """Return each image's video and its number there, if all are named as frames."""
-    frames = [split_frame_name(name) for name in names]
-    return tuple(filter(None, frames)) if all(frames) else ()
+    frames = []
+    for name in names:
+        if not (frame := split_frame_name(name)):
+            return ()
+        frames.append((sys.intern(frame[0]), frame[1]))
+    return tuple(frames)
 
 
 def size_misfit(size: tuple[int, int], stated: tuple[int, int], found: Detections) -> str:

@@ -1,14 +1,15 @@
 """The contents of label files, with every fault as one line that names the place."""
 
 import codecs
+import io
 import json
 import math
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -19,21 +20,48 @@ MAX_DEPTH = 100
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
 
 LARGEST = 1e30  # so that products of coordinates stay finite
+_NOT_TEXT = "not UTF-8 text; save it as UTF-8"
 _GROUPED = re.compile(r"-?[1-9]\.\d{3}")
 _DECIMAL = re.compile(r"-?\d*([.,])\d+")
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
-def read_bytes(path: Path, limit: int = -1, most: int = MAX_BYTES) -> bytes:
-    """Return a file's first `limit` bytes, or else all of them if there are at `most` so many."""
+@contextmanager
+def opened(path: Path, most: float = MAX_BYTES) -> Iterator[BinaryIO]:
+    """Yield a file to read, if it has at `most` so many bytes."""
     try:
         with path.open("rb") as file:
-            if limit < 0 and (size := os.fstat(file.fileno()).st_size) > most:
+            if (size := os.fstat(file.fileno()).st_size) > most:
                 raise InputError(f"{path}: its {size:,} bytes are over the limit of {most // 10**6:,} MB")
-            return file.read(limit)
+            yield file
     except OSError as error:
         raise InputError(f"{path}: cannot read: {error.strerror}") from error
+
+
+def read_bytes(path: Path, limit: int = -1, most: int = MAX_BYTES) -> bytes:
+    """Return a file's first `limit` bytes, or else all of them if there are at `most` so many."""
+    with opened(path, most if limit < 0 else math.inf) as file:
+        return file.read(limit)
+
+
+def codec_of(start: bytes) -> str:
+    """Return the encoding of a file that starts so. PowerShell's `>` and Excel's "Unicode Text" write UTF-16."""
+    marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+    return "utf-8" if start.startswith(codecs.BOM_UTF32_LE) else marks.get(start[:2], "utf-8")
+
+
+def each_line(path: Path, as_written: bool = False) -> Generator[str, None, None]:
+    """Yield the lines of `read_text` without holding them. `as_written`, they keep their endings and the mark."""
+    with opened(path) as file:
+        codec = codec_of(file.peek(4))  # type: ignore[attr-defined]
+        with io.TextIOWrapper(file, codec, newline="" if as_written else None) as text:
+            try:
+                if first := text.readline():
+                    yield first if as_written else first.removeprefix("\ufeff")
+                yield from text
+            except UnicodeDecodeError as error:
+                raise InputError(f"{path}: {_NOT_TEXT}") from error
 
 
 def read_start(path: Path, limit: int = 4000) -> str:
@@ -43,7 +71,7 @@ def read_start(path: Path, limit: int = 4000) -> str:
 
 def read_text(path: Path, most: int = MAX_BYTES) -> str:
     """Return the text of a file in UTF-8, or in UTF-16 with its mark."""
-    return _decoded(path, _as_utf8(read_bytes(path, most=most)))
+    return _decoded(path, as_utf8(read_bytes(path, most=most)))
 
 
 def read_lines(path: Path) -> list[str]:
@@ -53,7 +81,12 @@ def read_lines(path: Path) -> list[str]:
 
 def read_json(path: Path) -> Any:
     """Return the value in a JSON file."""
-    content = _as_utf8(read_bytes(path))
+    return parse_json(path, read_bytes(path))
+
+
+def parse_json(path: Path, content: bytes) -> Any:
+    """Return `read_json` for content that is at hand."""
+    content = as_utf8(content)
     too_deep, text = _is_too_deep(content), _decoded(path, content)
     del content
     if too_deep:
@@ -84,10 +117,11 @@ def number(text: str, what: str) -> float:
     return value
 
 
-def check_grouping(rows: Sequence[tuple[int, Sequence[str]]], places: Collection[int]) -> None:
+def check_grouping(rows: Iterable[tuple[int, Sequence[str]]], places: Collection[int]) -> None:
     """Raise if a cell at one of these `places` can be 1020 as well as 1.02. Each row comes with its line's number.
 
-    That is for semicolons or tabs between the cells, where a spreadsheet may group thousands with points.
+    That is for semicolons or tabs between the cells, where a spreadsheet may group thousands with points. The
+    rows may be gone through twice.
     """
     own = ((line, cells[k]) for line, cells in rows for k in places if k < len(cells))
     if odd := next((one for one in own if _GROUPED.fullmatch(one[1])), None):
@@ -115,9 +149,9 @@ def at(place: object) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from error
 
 
-def _as_utf8(content: bytes) -> bytes:
-    """PowerShell's `>` and Excel's "Unicode Text" write UTF-16."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and not content.startswith(codecs.BOM_UTF32_LE):
+def as_utf8(content: bytes) -> bytes:
+    """Return UTF-16 as UTF-8 with no mark, and anything else as it is."""
+    if codec_of(content) != "utf-8":
         with suppress(UnicodeError):
             return content.decode("utf-16").encode()
     return content
@@ -127,7 +161,7 @@ def _decoded(path: Path, content: bytes) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+        raise InputError(f"{path}: {_NOT_TEXT}") from error
 
 
 def _is_too_deep(content: bytes) -> bool:

@@ -223,7 +223,7 @@ def _decoded(
     """
     import av
 
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     count, started, reached = start.number - 1 if start else 0, False, not start
     try:
         for position, packet in islice(enumerate(container.demux(stream)), start.packet if start else 0, None):
@@ -254,7 +254,7 @@ def _advanced(seconds: float, origin: float | None, own: float | None, step: flo
 
 def _bits(path: Path, stream: "av.VideoStream") -> int | None:
     """The rule for 16-bit images, but decided once for all frames, so that their brightness does not jump."""
-    if chosen_bits() or not (stream.format and _DEEP.fullmatch(stream.format.name)):
+    if chosen_bits() or not ((layout := stream.codec_context.format) and _DEEP.fullmatch(layout.name)):
         return chosen_bits()
     most = 0
     with suppress(InputError), _opened(path) as opened:  # the reading proper reports any damage

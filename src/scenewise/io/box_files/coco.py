@@ -4,28 +4,30 @@ import json
 import os
 import shutil
 import tempfile
+from array import array
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from scenewise.arrays import Ints
+from scenewise.arrays import Floats, Ints
 from scenewise.boxes import rounded, sizes
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.io import coco
 from scenewise.io.box_files.json_text import spans_of, write_list
+from scenewise.io.box_files.long_json import LongList, loaded
 from scenewise.io.box_files.run import Run, video_item
-from scenewise.io.box_files.splice import spliced
+from scenewise.io.box_files.splice import splice
+from scenewise.io.compact import Numbering, shared
 from scenewise.io.names import class_name, clean_name
 from scenewise.io.output import whole_file
-from scenewise.io.results import Results, frames_of, numbered
-from scenewise.io.text import read_bytes
+from scenewise.io.results import Results, frames_of
 
 
 class _Box(msgspec.Struct, gc=False):
@@ -37,70 +39,73 @@ class _Box(msgspec.Struct, gc=False):
     category_name: str | None = None
 
 
-class Document(msgspec.Struct):
-    """The parts of a file that are read. A results list has only `annotations`."""
+class _Images(NamedTuple):
+    """Each image's position by its id, its file's name or "", and its stated size."""
 
-    annotations: list[_Box]
-    images: Any = None
-    categories: Any = None
-    failures: Any = None
-
-
-def decoded(path: Path) -> Document | None:
-    """Return a file whose values have their usual types, parsed straight into them. For any other, see `converted`."""
-    try:
-        parsed = msgspec.json.decode(read_bytes(path), type=Document | list[_Box])
-    except (msgspec.DecodeError, RecursionError, UnicodeError):
-        return None
-    return parsed if isinstance(parsed, Document) else Document(parsed)
+    places: dict[coco.Key, int]
+    names: list[str]
+    sizes: tuple[tuple[int, int], ...]
 
 
-def converted(parsed: object) -> Document:
-    """Return any parsed JSON as a document, or say what is wrong with it."""
-    rows, header = _rows(parsed), parsed if isinstance(parsed, dict) else {}
-    if rows and not any("score" in row for row in rows):
-        raise InputError("its boxes have no 'score', so it holds labels rather than predictions")
-    values = coco.numbers(rows, "bbox", (4,)).tolist(), coco.numbers(rows, "score").tolist()
-    boxes = [
-        _Box(
-            bbox,
-            score,
-            coco.as_key(category),
-            None if row.get("image_id") is None else coco.as_key(row["image_id"]),
-            *(str(row.get(field) or "") for field in ("file_name", "category_name")),
-        )
-        for row, bbox, score, category in zip(
-            rows, *values, coco.column(rows, "category_id", "annotation"), strict=True
-        )
-    ]
-    return Document(boxes, header.get("images"), header.get("categories"), header.get("failures"))
+class _Columns:
+    """The annotations, with no object for each. `counts` has how many each stretch of the list holds."""
+
+    def __init__(self, annotations: LongList, with_names: bool) -> None:
+        self.counts, boxes, scores = list[int](), array("d"), array("d")
+        self.keys = {field: Numbering[Any]() for field in ("image_id", "file_name", "category_id", "category_name")}
+        for rows in annotations.each(_decoded):
+            self.counts.append(len(rows))
+            values = chain.from_iterable(map(attrgetter("bbox"), rows))
+            boxes.frombytes(np.fromiter(values, np.float64, 4 * len(rows)).tobytes())
+            scores.fromlist([row.score for row in rows])
+            for field, keys in self.keys.items():
+                if with_names or field != "file_name":
+                    keys.extend(map(attrgetter(field), rows))
+        self.xyxy, self.scores = np.frombuffer(boxes).reshape(-1, 4), np.frombuffer(scores)
+        if (negative := (self.xyxy[:, 2:] < 0).any(axis=1)).any():
+            raise InputError(f"annotation {negative.argmax() + 1} has a bbox with a negative width or height")
+        for axis in (0, 1):
+            self.xyxy[:, 2 + axis] += self.xyxy[:, axis]
+
+    def positions(self, field: str, declared: dict[coco.Key, int]) -> tuple[dict[coco.Key, int], Ints]:
+        """Return the `declared` ids, or else those that are used, and where each annotation's stands among them."""
+        written = self.keys[field]
+        if None in written.distinct:
+            first = (written.numbers == written.distinct[None]).argmax()
+            raise InputError(f"annotation {first + 1} of {len(self.scores)} has no {field!r}")
+        used = [coco.as_key(key) for key in written.distinct]
+        places = declared or Numbering(used).distinct
+        if (found := written.through(places.get(key, -1) for key in used)).min(initial=0) < 0:
+            key = used[written.numbers[first := found.argmin()]]
+            raise InputError(f"annotation {first + 1} has the {field} {key!r}, which the file does not list")
+        return places, found
 
 
-def read(path: Path, document: Document) -> Results:
-    """Return what the file says."""
-    rows = document.annotations
-    boxes = np.fromiter(chain.from_iterable(map(attrgetter("bbox"), rows)), np.float64, 4 * len(rows)).reshape(-1, 4)
-    scores = np.fromiter(map(attrgetter("score"), rows), np.float64, len(rows))
-    if (negative := (boxes[:, 2:] < 0).any(axis=1)).any():
-        raise InputError(f"annotation {negative.argmax() + 1} has a bbox with a negative width or height")
-    images, image_of = _images(document)
-    named = all(image.get("file_name") for image in images.values())
-    names = _names(document)
-    categories, category_of = _positions(rows, "category_id", list(names) or None)
-    labels = tuple(clean_name(image["file_name"]) if named else key for key, image in images.items())
-    failures = document.failures if isinstance(document.failures, list) else []
+def read(path: Path, document: object) -> Results:
+    """Return what the file says, from what `JsonFile.parsed` yields. A results list has only annotations."""
+    header = {"annotations": document} if isinstance(document, LongList) else document
+    if not isinstance(header, dict) or "annotations" not in header:
+        raise InputError("not a format scenewise reads as predictions: expected COCO annotations or results")
+    if not isinstance(annotations := header["annotations"], LongList):
+        raise InputError("'annotations' is not a list of objects")
+    listed = _listed(header.get("images"))
+    columns = _Columns(annotations, with_names=not listed.places)
+    labels, named, image_of = _images(columns, listed)
+    names = _names(columns, header.get("categories"))
+    categories, category_of = columns.positions("category_id", Numbering(names).distinct)
+    failures = header["failures"] if isinstance(header.get("failures"), list) else []
     return Results(
-        np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),
-        scores,
+        columns.xyxy,
+        columns.scores,
         image_of=image_of,
         category_of=category_of,
         images=labels,
-        sizes=tuple(map(coco.stated_size, images.values())),
+        sizes=listed.sizes or ((0, 0),) * len(labels),
         named=named,
-        complete=bool(document.images),
+        complete=bool(listed.places),
         categories=tuple(categories),
         names={str(key): name for key, name in names.items()},
-        with_scores=partial(spliced, path, partial(spans_of, "score", _rows), scores),
+        with_scores=partial(_with_scores, path, annotations, columns.counts, columns.scores),
         frames=frames_of(labels),
         failed=tuple(clean_name(one.get("file_name")) for one in failures if isinstance(one, dict)),
     )
@@ -155,50 +160,69 @@ def _boxes(found: Detections) -> Iterator[tuple[str, list[float], float]]:
     return zip(found.labels, boxes, found.scores.tolist(), strict=True)
 
 
-def _rows(document: object) -> coco.Entries:
-    if isinstance(document, list):
-        return coco.entries(document, "annotations")
-    if not isinstance(document, dict) or "annotations" not in document:
-        raise InputError("not a format scenewise reads as predictions: expected COCO annotations or results")
-    return coco.entries(document["annotations"], "annotations")
+def _with_scores(path: Path, annotations: LongList, counts: Sequence[int], old: Floats, new: Floats) -> Iterator[bytes]:
+    find = partial(spans_of, "score", iter)
+    return annotations.rewritten(counts, lambda text, own: splice(text, path, find, old[own], new[own]))
 
 
-def _images(document: Document) -> tuple[dict[coco.Key, dict[str, Any]], Ints]:
-    """Return the images by their keys, and each box's position among them."""
-    rows = document.annotations
-    if document.images:
-        images = coco.by_id(document.images, "images")
-        return images, _positions(rows, "image_id", list(images))[1]
-    if rows and all(map(attrgetter("file_name"), rows)):  # as Ultralytics writes results; its ids can clash
-        written, owners = numbered(list(map(attrgetter("file_name"), rows)))
-        names, merged = numbered([clean_name(name) for name in written])
-        return {name: {"file_name": name} for name in names}, merged[owners]
-    keys, owners = _positions(rows, "image_id", None)
-    return {key: {} for key in keys}, owners
+def _decoded(text: bytes) -> list[_Box]:
+    """Values that have their usual types are parsed straight into them, which is several times as fast."""
+    try:
+        return msgspec.json.decode(text, type=list[_Box])
+    except (msgspec.DecodeError, UnicodeError):
+        return _converted(coco.entries(loaded(text), "annotations"))
 
 
-def _positions(rows: list[_Box], field: str, declared: Sequence[coco.Key] | None) -> tuple[Sequence[coco.Key], Ints]:
-    """Return the `declared` ids, or else those that are used, and where each annotation's stands among them."""
-    written, owners = numbered(list(map(attrgetter(field), rows)))
-    if None in written:
-        raise InputError(f"annotation {(owners == written.index(None)).argmax() + 1} of {len(rows)} has no {field!r}")
-    used = [coco.as_key(key) for key in written]
-    places = {key: position for position, key in enumerate(declared or dict.fromkeys(used))}
-    found = np.array([places.get(key, -1) for key in used], dtype=np.int64)[owners]
-    if (found < 0).any():
-        first = int(found.argmin())
-        raise InputError(
-            f"annotation {first + 1} has the {field} {used[owners[first]]!r}, which the file does not list"
+def _converted(rows: coco.Entries) -> list[_Box]:
+    if rows and not any("score" in row for row in rows):
+        raise InputError("its boxes have no 'score', so it holds labels rather than predictions")
+    values = coco.numbers(rows, "bbox", (4,)).tolist(), coco.numbers(rows, "score").tolist()
+    return [
+        _Box(
+            bbox,
+            score,
+            coco.as_key(category),
+            None if row.get("image_id") is None else coco.as_key(row["image_id"]),
+            *(str(row.get(field) or "") for field in ("file_name", "category_name")),
         )
-    return list(places), found
+        for row, bbox, score, category in zip(
+            rows, *values, coco.column(rows, "category_id", "annotation"), strict=True
+        )
+    ]
 
 
-def _names(document: Document) -> dict[coco.Key, str]:
+def _listed(images: object) -> _Images:
+    if images and not isinstance(images, LongList):
+        raise InputError("'images' is not a list of objects")
+    places, names, stated = dict[coco.Key, int](), list[str](), list[tuple[int, int]]()
+    for keyed in images.each(lambda text: coco.by_id(loaded(text), "images")) if isinstance(images, LongList) else ():
+        if twice := [key for key in keyed if key in places]:
+            raise InputError(f"two images have the id {twice[0]!r}")
+        places.update(zip(keyed, range(len(places), len(places) + len(keyed)), strict=True))
+        names += (clean_name(image.get("file_name") or "") for image in keyed.values())
+        stated += shared(map(coco.stated_size, keyed.values()))
+    return _Images(places, names, tuple(stated))
+
+
+def _images(columns: _Columns, listed: _Images) -> tuple[tuple[coco.Key, ...], bool, Ints]:
+    """Return the images' names or ids, whether they are names, and each box's position among them."""
+    if listed.places:
+        named = all(listed.names)
+        return tuple(listed.names if named else listed.places), named, columns.positions("image_id", listed.places)[1]
+    if all((written := columns.keys["file_name"]).distinct):  # as Ultralytics writes results; its ids can clash
+        names = Numbering(map(clean_name, written.distinct))
+        return tuple(names.distinct), True, written.through(names.numbers)
+    keys, owners = columns.positions("image_id", {})
+    return tuple(keys), False, owners
+
+
+def _names(columns: _Columns, categories: object) -> dict[coco.Key, str]:
     """Return the name of every declared category, or nothing if none has a name. A list's entries can have them."""
-    rows, declared = document.annotations, coco.by_id(document.categories or [], "categories")
-    if not declared and all(map(attrgetter("category_name"), rows)):
-        for key, name in dict.fromkeys(map(attrgetter("category_id", "category_name"), rows)):
+    declared = coco.by_id(categories or [], "categories")
+    keys, names = columns.keys["category_id"], columns.keys["category_name"]
+    if not declared and all(names.distinct):
+        for key, name in dict.fromkeys(zip(keys, names, strict=True)):
             if declared.setdefault(coco.as_key(key), {"name": class_name(name)})["name"] != class_name(name):
                 raise InputError(f"the category id {key!r} has two names")
-    names = {key: "" if entry.get("name") is None else class_name(entry["name"]) for key, entry in declared.items()}
-    return {key: name or f"id {key}" for key, name in names.items()} if any(names.values()) else {}
+    stated = {key: "" if entry.get("name") is None else class_name(entry["name"]) for key, entry in declared.items()}
+    return {key: name or f"id {key}" for key, name in stated.items()} if any(stated.values()) else {}

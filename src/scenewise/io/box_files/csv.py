@@ -13,10 +13,10 @@ from scenewise.errors import InputError
 from scenewise.io.box_files.columns import CENTRE_AND_SIZE, CORNER_AND_SIZE, CORNERS, Columns, parse_columns
 from scenewise.io.box_files.rows import Rows
 from scenewise.io.box_files.run import Run
-from scenewise.io.box_files.splice import Spans, spliced
+from scenewise.io.box_files.splice import Spans, spliced_lines
 from scenewise.io.cells import cell_text, file_cell, text_cell
 from scenewise.io.coco import as_key
-from scenewise.io.csv import find_columns, named_cells, read_table
+from scenewise.io.csv import LongTable, find_columns, named_cells, read_head
 from scenewise.io.images import is_image_name
 from scenewise.io.names import clean_name
 from scenewise.io.output import whole_file
@@ -45,7 +45,7 @@ _KNOWN = {
 
 def read(path: Path, columns: str | None) -> Results:
     """Return what the table says. Its header names the columns, unless `columns` does."""
-    separator, lines, start = read_table(path, _KNOWN)
+    separator, lines, start = read_head(path, _KNOWN)
     header = lines[start][1]
     with at(path):
         readings = {columns: parse_columns(columns)} if columns else _readings(header)
@@ -54,7 +54,7 @@ def read(path: Path, columns: str | None) -> Results:
             raise InputError(f"--columns must name file too, and no more than the {len(header)} columns that there are")
     places, words = stated.places, (*stated.shape.split(), "score")
     headless = bool(columns) and bool(re.match(r"[-+.]?\d", header[places["score"]]))
-    body = lines if headless else lines[start + 1 :]
+    body = LongTable(path, separator, 0 if headless else start + 1)
     rows, numbers, failed = Rows(), array("q"), []
     for line, cells in named_cells(path, [""] * len(header) if headless else header, body, places):
         with at(f"{path}, line {line}"):
@@ -73,7 +73,7 @@ def read(path: Path, columns: str | None) -> Results:
                 rows.add(image, cell_text(cells["class"]), own, "line", line)
                 numbers.append(line)
     values = rows.values
-    with_scores = partial(spliced, path, partial(_spans, separator, numbers, places["score"]), values[:, 4])
+    with_scores = partial(spliced_lines, path, numbers, partial(_spans, separator, places["score"]), values[:, 4])
     with at(path):
         if separator != ",":
             check_grouping(body, [places[word] for word in (*words[:4], "width", "height") if word in places])
@@ -122,7 +122,7 @@ def _readings(header: list[str]) -> dict[str, Columns]:
     return readings
 
 
-def _spans(separator: str, lines: Sequence[int], place: int, text: str) -> Spans:
+def _spans(separator: str, place: int, lines: Sequence[int], text: str) -> Spans:
     """Return where the cell at `place` stands, without its quotes and spaces, in the rows that end on these lines."""
     cell = re.compile(rf'( *"(?:[^"]|"")*"[^{separator}\r\n]*|[^{separator}\r\n]*)({separator}|\r\n?|\n|\Z)')
     spans, line, column, span = {}, 1, 0, (0, 0)

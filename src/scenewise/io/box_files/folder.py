@@ -6,14 +6,14 @@ import re
 import secrets
 import shutil
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from scenewise.arrays import Floats
 from scenewise.errors import InputError
 from scenewise.io.box_files.splice import Spans, spliced
-from scenewise.io.folders import list_files
+from scenewise.io.folders import each_file
 from scenewise.io.names import folded, image_stem
 from scenewise.io.output import check_outputs, writing
 from scenewise.io.results import Folder
@@ -86,14 +86,14 @@ def write_folder(path: str | os.PathLike[str], folder: Folder) -> None:
 
 
 def rescored_files(
-    root: Path, counts: Mapping[Path, int], find: Callable[[str], Spans], old: Floats, new: Floats
+    root: Path, files: Iterable[Path], counts: Iterable[int], find: Callable[[str], Spans], old: Floats, new: Floats
 ) -> Iterator[tuple[str, bytes]]:
     """Yield the files, which hold `counts` boxes each, with new scores, and then the lists of classes as they are."""
     start = 0
-    for file, count in counts.items():
+    for file, count in zip(files, counts, strict=True):
         own = slice(start, start := start + count)
         yield file.relative_to(root).as_posix(), spliced(file, find, old[own], new[own])
-    yield from ((file.relative_to(root).as_posix(), read_bytes(file)) for file in filter(is_list, list_files(root)))
+    yield from ((file.relative_to(root).as_posix(), read_bytes(file)) for file in filter(is_list, each_file(root)))
 
 
 def is_list(file: Path) -> bool:

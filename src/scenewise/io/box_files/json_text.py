@@ -28,5 +28,5 @@ def spans_of(key: str, owners: Callable[[Any], Iterable[dict[str, Any]]], text: 
         return f"{match[1]}{len(spans) - 1}"
 
     # Other objects can have the key too. Parsing a copy whose values are their own positions tells them apart.
-    document = json.loads(pattern.sub(numbered, text).removeprefix("\ufeff"))
+    document = json.loads(pattern.sub(numbered, text))
     return [spans[owner[key]] for owner in owners(document)]

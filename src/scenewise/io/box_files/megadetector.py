@@ -2,11 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,10 @@ from scenewise.detections import ImageResult
 from scenewise.errors import InputError
 from scenewise.io import coco
 from scenewise.io.box_files.json_text import spans_of, write_list
+from scenewise.io.box_files.long_json import LongList, loaded
 from scenewise.io.box_files.run import Run, video_item
-from scenewise.io.box_files.splice import splice, spliced
+from scenewise.io.box_files.splice import splice
+from scenewise.io.compact import shared
 from scenewise.io.names import class_name, clean_name
 from scenewise.io.output import whole_file
 from scenewise.io.results import Results, frames_of
@@ -28,21 +31,68 @@ _USUAL = {"1": "animal", "2": "person", "3": "vehicle"}
 _BEST = "max_detection_conf"
 
 
-def is_megadetector(document: object) -> bool:
-    """Return whether parsed JSON is of this format."""
-    if not isinstance(document, dict) or "annotations" in document or not isinstance(document.get("images"), list):
+class _Stretch(NamedTuple):
+    """What some of the entries say: each image's size, and each box's image, category, edges and score."""
+
+    sizes: list[tuple[str, tuple[int, int]]]
+    owners: list[str]
+    categories: list[str]
+    xyxy: Floats
+    scores: Floats
+    failed: list[str]
+    undeclared: int
+
+
+def is_megadetector(document: Any) -> bool:
+    """Return whether what `JsonFile.parsed` yields is of this format."""
+    if not isinstance(document, dict) or "annotations" in document or not isinstance(document.get("images"), LongList):
         return False
     return "detection_categories" in document or any(
-        isinstance(one, dict) and "file" in one for one in document["images"]
+        isinstance(one, dict) and "file" in one for one in next(document["images"].each(loaded))
     )
 
 
 def read(path: Path, document: dict[str, Any]) -> Results:
     """Return what the parsed file says. A video's frames become images."""
     names = _names(document)
-    stated: dict[str, tuple[int, int]] = {}
-    owners, rows, failed, total = [], [], [], 0
-    entries = coco.entries(document["images"], "images")
+    keys, places = {key: place for place, key in enumerate(names)}, dict[str, int]()
+    edges, scores, image_of, category_of = array("d"), array("d"), array("q"), array("q")
+    stated, failed, counts, undeclared = list[tuple[int, int]](), list[str](), [], 0
+    for stretch in document["images"].each(partial(_stretch, names)):
+        for name, _ in stretch.sizes:
+            if name in places:
+                raise InputError(f"{name}: the image is listed twice")
+            places[name] = len(places)
+        stated += shared(size for _, size in stretch.sizes)
+        edges.frombytes(stretch.xyxy.tobytes())
+        scores.frombytes(stretch.scores.tobytes())
+        image_of.extend(map(places.__getitem__, stretch.owners))
+        category_of.extend(map(keys.__getitem__, stretch.categories))
+        counts.append(len(stretch.owners))
+        failed += stretch.failed
+        undeclared += stretch.undeclared
+    return Results(
+        np.frombuffer(edges).reshape(-1, 4),
+        np.frombuffer(scores),
+        image_of=np.frombuffer(image_of, np.int64),
+        category_of=np.frombuffer(category_of, np.int64),
+        images=tuple(places),
+        sizes=tuple(stated),
+        named=True,
+        complete=True,
+        categories=tuple(names),
+        names=names,
+        with_scores=partial(_with_scores, path, document["images"], counts, names, np.frombuffer(scores)),
+        frames=frames_of(places),
+        fractions=True,
+        failed=tuple(failed),
+        notes=(f"boxes of undeclared categories, which count as none: {undeclared}",) * bool(undeclared),
+    )
+
+
+def _stretch(names: Mapping[str, str], text: bytes) -> _Stretch:
+    stated, owners, rows, failed, total = list[tuple[str, tuple[int, int]]](), [], [], [], 0
+    entries = coco.entries(loaded(text), "images")
     for entry, name in zip(entries, map(clean_name, coco.column(entries, "file", "image")), strict=True):
         with at(name):
             if entry.get("failure"):
@@ -52,33 +102,13 @@ def read(path: Path, document: dict[str, Any]) -> Results:
             boxed = [_image(name, row.get("frame_number")) for row in own]
             frames = entry.get("frames_processed") or []
             tried = [_image(name, frame) for frame in (frames if isinstance(frames, list) else [frames])]
-            images = dict.fromkeys([*tried, *boxed] or [name], coco.stated_size(entry))
-            if not stated.keys().isdisjoint(images):
-                raise InputError("the image is listed twice")
-        stated.update(images)
+            stated += dict.fromkeys([*tried, *boxed] or [name], coco.stated_size(entry)).items()
         owners += boxed
         rows += own
     xyxy, scores = coco.edges(rows), coco.numbers(rows, "conf")
     if (large := (xyxy > 2).any(axis=1)).any():
         raise InputError(f"{owners[large.argmax()]}: a bbox is in pixels, where the format has fractions of the image")
-    places, keys = ({key: place for place, key in enumerate(own)} for own in (stated, names))
-    return Results(
-        xyxy,
-        scores,
-        image_of=np.array([places[name] for name in owners], dtype=np.int64),
-        category_of=np.array([keys[_key(row["category"])] for row in rows], dtype=np.int64),
-        images=tuple(stated),
-        sizes=tuple(stated.values()),
-        named=True,
-        complete=True,
-        categories=tuple(names),
-        names=names,
-        with_scores=partial(_with_scores, path, document, scores),
-        frames=frames_of(stated),
-        fractions=True,
-        failed=tuple(failed),
-        notes=(f"boxes of undeclared categories, which count as none: {total - len(rows)}",) * (total > len(rows)),
-    )
+    return _Stretch(stated, owners, [_key(row["category"]) for row in rows], xyxy, scores, failed, total - len(rows))
 
 
 def _names(document: dict[str, Any]) -> dict[str, str]:
@@ -106,18 +136,23 @@ def _image(name: str, frame: object) -> str:
     return frame_name(name, number + 1)
 
 
-def _with_scores(path: Path, document: dict[str, Any], old: Floats, new: Floats) -> bytes:
+def _with_scores(
+    path: Path, images: LongList, counts: Sequence[int], names: Mapping[str, str], old: Floats, new: Floats
+) -> Iterator[bytes]:
+    return images.rewritten(counts, lambda text, own: _rescored(path, text, names, old[own], new[own]))
+
+
+def _rescored(path: Path, text: bytes, names: Mapping[str, str], old: Floats, new: Floats) -> bytes:
     """Older files also state each image's best score, which programs filter by, so that follows."""
-    names, entries = _names(document), document["images"]
-    find = partial(spans_of, "conf", lambda parsed: [row for entry in parsed["images"] for row in _kept(entry, names)])
-    content = spliced(path, find, old, new)
+    find = partial(spans_of, "conf", lambda parsed: [row for entry in parsed for row in _kept(entry, names)])
+    content, entries = splice(text, path, find, old, new), json.loads(text)
     own_rows = np.split(np.arange(len(old)), np.cumsum([len(_kept(entry, names)) for entry in entries]))[:-1]
     best = {
         position: new[own].max()
         for position, own in enumerate(own_rows)
         if isinstance(entries[position].get(_BEST), int | float) and (new[own] != old[own]).any()
     }
-    find = partial(spans_of, _BEST, lambda parsed: [parsed["images"][position] for position in best])
+    find = partial(spans_of, _BEST, lambda parsed: [parsed[position] for position in best])
     before = np.array([entries[position][_BEST] for position in best])
     return splice(content, path, find, before, np.array(list(best.values()))) if best else content
 

@@ -1,7 +1,10 @@
 """Detections as MOTChallenge text: one file for each sequence, with frame numbers and no classes."""
 
+import io
 import os
 import re
+from array import array
+from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
@@ -12,7 +15,7 @@ from scenewise.boxes import rounded, sizes
 from scenewise.errors import InputError
 from scenewise.io.box_files.rows import is_whole
 from scenewise.io.box_files.run import Run
-from scenewise.io.box_files.splice import Spans, spliced
+from scenewise.io.box_files.splice import Spans, spliced_lines
 from scenewise.io.clips import FrameResult
 from scenewise.io.folders import absolute, list_files
 from scenewise.io.mot_rows import Rows, cells_of, looks_like_rows, read_rows, value_of
@@ -40,22 +43,24 @@ def is_mot(start: str, alone: bool) -> bool:
 def read(path: Path) -> Results:
     """Return what a file says, or a folder with a `<sequence>.txt` or `<sequence>/det/det.txt` for each sequence."""
     tables = {name: _scored_rows(file) for name, file in _files(path).items()}
-    owners = [(name, frame) for name, rows in tables.items() for frame in rows.frames.tolist()]
-    places = {owner: position for position, owner in enumerate(sorted(set(owners)))}
+    numbers = {name: np.unique(tables[name].frames) for name in sorted(tables)}
+    firsts = dict(zip(numbers, accumulate(map(len, numbers.values()), initial=0), strict=False))
+    owners = [firsts[name] + np.searchsorted(numbers[name], rows.frames) for name, rows in tables.items()]
+    places = tuple((name, frame) for name, own in numbers.items() for frame in own.tolist())
     scores = np.concatenate([rows.extras[:, 0] for rows in tables.values()])
     return Results(
         np.vstack([rows.xyxy for rows in tables.values()]),
         scores,
-        image_of=np.array([places[owner] for owner in owners], dtype=np.int64),
-        category_of=np.zeros(len(owners), dtype=np.int64),
+        image_of=np.concatenate(owners),
+        category_of=np.zeros(len(scores), dtype=np.int64),
         images=tuple(f"{name} {frame}" if len(tables) > 1 else frame for name, frame in places),
         sizes=((0, 0),) * len(places),
         named=False,
         complete=False,
         categories=(UNNAMED,),
         names={},
-        with_scores=partial(spliced, path, partial(_spans, next(iter(tables.values())).lines.tolist()), scores),
-        frames=tuple(places),
+        with_scores=partial(spliced_lines, path, array("q", next(iter(tables.values())).lines), _spans, scores),
+        frames=places,
     )
 
 
@@ -97,8 +102,8 @@ def _scored_rows(path: Path) -> Rows:
     return rows
 
 
-def _spans(lines: list[int], text: str) -> Spans:
-    rows = text.splitlines(keepends=True)
+def _spans(lines: Sequence[int], text: str) -> Spans:
+    rows = io.StringIO(text, newline="").readlines()
     starts, spans = [0, *accumulate(map(len, rows))], []
     for line in lines:
         cells = cells_of(rows[line - 1])

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,12 @@ from scenewise.errors import InputError
 from scenewise.io.box_files import coco, csv, megadetector, mot, voc, yolo
 from scenewise.io.box_files.columns import parse_columns
 from scenewise.io.box_files.folder import RESERVED, is_list
-from scenewise.io.folders import absolute, list_files
+from scenewise.io.box_files.long_json import JsonFile
+from scenewise.io.compact import OnDemand
+from scenewise.io.folders import absolute, each_file
 from scenewise.io.names import class_name, counted, examples
 from scenewise.io.results import UNNAMED, Folder, Rescored, Results
-from scenewise.io.text import LARGEST, at, read_json, read_start, read_text
+from scenewise.io.text import LARGEST, at, read_start, read_text
 from scenewise.io.yolo_config import find_config
 
 _ABOVE = ("data.yaml", "*.names", "classes.txt")
@@ -57,7 +60,8 @@ def read_results(source: str | os.PathLike[str]) -> Results:
     with np.errstate(over="ignore", invalid="ignore"):
         results = (_read_folder if os.path.isdir(path) else _read_file)(path, given.columns)  # noqa: PTH112
     with at(path):
-        if not all((np.abs(xyxy) < LARGEST).all() for xyxy in (results.xyxy, *results.rivals.values())):
+        readings = results.xyxy, *results.rivals.values()
+        if not all(-LARGEST < one.min(initial=0) <= one.max(initial=0) < LARGEST for one in readings):
             raise InputError("a box has an edge that is far too large")
         if results.failed:
             note = counted("images that the detector failed on", results.failed)
@@ -87,31 +91,35 @@ def _read_file(path: Path, columns: str | None) -> Results:
 
 
 def _read_json(path: Path) -> Results:
-    document = coco.decoded(path) if os.path.isfile(path) else None  # noqa: PTH113
-    parsed = None if document else read_json(path)
-    with at(path):
-        if isinstance(parsed, dict) and megadetector.is_megadetector(parsed):
-            return megadetector.read(path, parsed)
-        return coco.read(path, document or coco.converted(parsed))
+    with JsonFile(path).parsed(("images", "annotations")) as document, at(path):
+        return (
+            megadetector.read(path, document) if megadetector.is_megadetector(document) else coco.read(path, document)
+        )
 
 
 def _read_folder(path: Path, columns: str | None) -> Results:
-    files = [file for file in list_files(path) if file.name.lower() not in RESERVED and not is_list(file)]
-    texts, documents = ([file for file in files if file.suffix.lower() == suffix] for suffix in (".txt", ".xml"))
-    starts = map(_start, [file for file in texts if file.name.lower() == "det.txt"] + texts)
+    found = [str(file) for file in each_file(path) if file.name.lower() not in RESERVED and not is_list(file)]
+    texts, documents = (_ending_in(found, suffix) for suffix in (".txt", ".xml"))
+    starts = map(_start, chain((file for file in texts if file.name.lower() == "det.txt"), texts))
     if not columns and mot.is_mot(next(filter(None, starts), ""), alone=False):
         return mot.read(path)
     if texts and documents:
         raise InputError(f"{path} has both text and XML files ({texts[0].name}, {documents[0].name}); name one folder")
     if texts or documents:
         return _read_files(path, texts or documents, columns, whole=True)
-    if len(others := [file for file in files if file.suffix.lower() in (".json", ".csv", ".tsv")]) > 1:
+    if len(others := _ending_in(found, ".json", ".csv", ".tsv")) > 1:
         raise InputError(f"{path} has several files that can be detections; name one of {examples(others)}")
     if others:
         return _read_file(others[0], columns)
-    if files:
-        raise InputError(f"{path} is a folder with no detections, only files such as {files[0].name}")
+    if found:
+        raise InputError(f"{path} is a folder with no detections, only files such as {Path(found[0]).name}")
     return _read_files(path, [], columns, whole=True)  # Ultralytics writes nothing for an image with no boxes
+
+
+def _ending_in(paths: Sequence[str], *suffixes: str) -> Sequence[Path]:
+    """They are kept as text, since a `Path` takes four times the room."""
+    own = [path for path in paths if path.lower().endswith(suffixes)]
+    return OnDemand(len(own), lambda position: Path(own[position]))
 
 
 def _read_files(root: Path, files: Sequence[Path], columns: str | None, whole: bool = False) -> Results:
@@ -160,7 +168,7 @@ def _with_given_names(results: Results, names: dict[str, str], listed: bool) -> 
 def _with_names_near(results: Results, path: Path) -> Results:
     """Take the names from a list among the files, or else from one in the two folders above them."""
     folder = path if path.is_dir() else path.parent
-    lists = [file for file in list_files(folder, deep=False) if is_list(file)]
+    lists = [file for file in each_file(folder, deep=False) if is_list(file)]
     if lists:
         names = _names_by_key(lists[0])
         if any(_names_by_key(other) != names for other in lists[1:]):

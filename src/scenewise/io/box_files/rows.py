@@ -23,8 +23,8 @@ class Rows:
 
     def add(self, image: str, label: str, values: Sequence[float], within: str, number: int) -> None:
         """Add a box. Its place is, for instance, "a.txt, line" and 3."""
-        self._images.extend([image])
-        self._labels.extend([label])
+        self._images.append(image)
+        self._labels.append(label)
         self._values.extend(values)
         self._files.append(within)
         self._numbers.append(number)

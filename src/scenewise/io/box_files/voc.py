@@ -28,10 +28,11 @@ _TAG = re.compile(r"<!--.*?-->|<!\[CDATA\[.*?\]\]>|<(/?)(?:[\w.-]+:)?([\w.-]+)[^
 
 def read(root: Path, files: Sequence[Path]) -> Results:
     """Return what the files under `root` say. Each is for the image that has its name, whatever `<filename>` says."""
-    rows, counts = Rows(), {}
+    rows, counts = Rows(), []
     for file in files:
         document, own = read_xml(file), file.relative_to(root)
-        name, counts[file] = own.with_suffix("").as_posix(), len(document.findall("object"))
+        name = own.with_suffix("").as_posix()
+        counts.append(len(document.findall("object")))
         with at(own):
             if document.tag != "annotation":
                 raise InputError(f"its root is <{document.tag}>, and that of VOC's detections is <annotation>")
@@ -44,7 +45,7 @@ def read(root: Path, files: Sequence[Path]) -> Results:
     values = rows.values
 
     def with_scores(new: Floats) -> Folder:
-        return Folder(rescored_files(root, counts, _spans, values[:, 4], new))
+        return Folder(rescored_files(root, files, counts, _spans, values[:, 4], new))
 
     return replace(rows.results(values[:, :4], values[:, 4], {"": CORNERS}, False, with_scores, False), stems=True)
 

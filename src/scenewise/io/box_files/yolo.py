@@ -71,7 +71,7 @@ def read(root: Path, files: Sequence[Path], columns: str | None) -> Results:
         return [cells[score_place(len(cells)) if polygons.count else place_of_score][1] for _, cells in _lines(text)]
 
     def with_scores(new: Floats) -> Folder:
-        return Folder(rescored_files(root, dict(zip(files, counts, strict=True)), spans, old, new), certain)
+        return Folder(rescored_files(root, files, counts, spans, old, new), certain)
 
     results = rows.results(values[:, :4], old, shapes, fractions, with_scores)
     inferred = not stated and not results.rivals and ULTRALYTICS not in shapes
@@ -135,18 +135,18 @@ def _readings(values: Floats, rows: Rows) -> tuple[list[str], bool]:
         return [_ORDERS[scored.index(True)].format(shape) for shape in SHAPES], False
     if not scored[0] and not (values[:, 4] % 1).any():
         raise unclear("the sixth values are whole numbers, so may be track ids rather than scores", [ULTRALYTICS])
-    boxes = {
-        one: edges_of(values[:, 1:] if "class score" in one else values[:, :4], parse_columns(one).shape)
-        for one in every
-    }
-    counts, few = {one: misfits(xyxy, 1) for one, xyxy in boxes.items()}, 0.01 * len(values)
+
+    def boxes(reading: str) -> Floats:
+        return edges_of(values[:, 1:] if "class score" in reading else values[:, :4], parse_columns(reading).shape)
+
+    counts, few = {one: misfits(boxes(one), 1) for one in every}, 0.01 * len(values)
     fitting = [one for one in every if counts[one] <= few]
     # Some detectors do not clip their boxes, so that no reading fits; the usual one then only has to come near.
-    if ULTRALYTICS in fitting or (not fitting and misfits(boxes[ULTRALYTICS], 1, 0.25) <= 10 * few):
+    if ULTRALYTICS in fitting or (not fitting and misfits(boxes(ULTRALYTICS), 1, 0.25) <= 10 * few):
         return [ULTRALYTICS], True
     if best := clear_best(counts, 10):
         return [best], True
-    odd = rows.place(np.maximum(-boxes[ULTRALYTICS], boxes[ULTRALYTICS] - 1).max(axis=1).argmax())
+    odd = rows.place(np.maximum(-boxes(ULTRALYTICS), boxes(ULTRALYTICS) - 1).max(axis=1).argmax())
     what = f"read as YOLO rows the boxes do not fit the image (see {odd}), so the score's column or the box is unclear"
     raise unclear(what, [*(fitting or every[1:]), *([] if ULTRALYTICS in fitting else [ULTRALYTICS])])
 
