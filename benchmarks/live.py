@@ -29,11 +29,11 @@ def write_clip(source: Path, target: Path, rate: int) -> str:
     first = next(frames)
     with av.open(target, "w") as container:
         stream = container.add_stream("libx264", rate, {"preset": "veryfast"})
-        stream.height, stream.width = (side // 2 * 2 for side in first.pixels.shape[:2])
+        stream.cctx.height, stream.cctx.width = (side // 2 * 2 for side in first.pixels.shape[:2])
         for frame in chain([first], frames):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.pixels)))
         container.mux(stream.encode())
-        return f"{stream.width} x {stream.height}"
+        return f"{stream.cctx.width} x {stream.cctx.height}"
 
 
 def usage(pid: int) -> tuple[float, float]:

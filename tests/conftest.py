@@ -15,6 +15,8 @@ from scenewise.errors import InputError
 
 # Compiled code stays out of the user's own cache, and still serves the next run of the tests.
 os.environ["SCENEWISE_CACHE"] = str(Path(__file__).resolve().parents[1] / ".compiled_cache")
+# Tests run side by side, where threads that spin while they wait would take most of the time.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 
 
 @pytest.fixture
@@ -99,6 +101,14 @@ def brief(monkeypatch):
     monkeypatch.setitem(plan._BUDGETS, "quick", replace(plan._BUDGETS["quick"], viewing=5, learning=4))
 
 
+@pytest.fixture
+def one_fold(monkeypatch):
+    """A small set otherwise trains a blind detector for each of three folds."""
+    from scenewise.training import preparation
+
+    monkeypatch.setattr(preparation, "FEWEST_IMAGES", 1)
+
+
 @pytest.fixture(scope="session")
 def real_backbone():
     """The published weights, fetched once."""
@@ -155,8 +165,9 @@ def write_video():
         tick = Fraction(1, 1000 if times else 10)
         with av.open(str(path), "w", options=options) as container:
             stream = container.add_stream(codec, rate=10)
-            stream.height, stream.width = pictures[0].shape[:2]
-            stream.pix_fmt, stream.codec_context.time_base = layout, tick
+            encoder = stream.codec_context
+            encoder.height, encoder.width = pictures[0].shape[:2]
+            encoder.pix_fmt, encoder.time_base = layout, tick
             if prepare:
                 prepare(stream)
             for ticks, picture in zip(times or range(len(pictures)), pictures, strict=True):

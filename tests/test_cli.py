@@ -21,6 +21,9 @@ events = []
 outgoing = ("socket.connect", "socket.getaddrinfo", "socket.sendto")
 sys.addaudithook(lambda event, _: events.append(event) if event in outgoing else None)
 atexit.register(lambda: print(json.dumps([events, [name for name, module in sys.modules.items() if module]])))
+if "train" in sys.argv:
+    from scenewise.detect.deep import plan
+    plan._FEWEST_VIEWED = plan._FEWEST_LEARNED = 1
 from scenewise.cli.main import main
 main()
 """
@@ -153,14 +156,16 @@ def test_a_mistake_is_one_line_and_status_2(command, squares, tiny_backbone, tmp
     assert not list(tmp_path.iterdir())
 
 
-def test_the_demo_runs_from_nothing_to_a_picture(command, real_backbone, tmp_path):
+def test_the_demo_runs_from_nothing_to_a_picture(command, real_backbone, tmp_path, monkeypatch):
+    monkeypatch.setattr("scenewise.cli.demo._TRAIN_SCENES", 150)
+    monkeypatch.setattr("scenewise.cli.demo._VAL_SCENES", 24)
     status, out, _ = command("demo", "-o", tmp_path)
     assert status == 0
     (overall,) = (line.split() for line in out.splitlines() if line.startswith("all "))
     assert float(overall[3]) > 90
     assert Image.open(tmp_path / "demo.png").width > 900
     assert "good enough?" in (tmp_path / "demo.html").read_text()
-    assert len(list((tmp_path / "demo-drawn").rglob("*.jpg"))) == 60
+    assert len(list((tmp_path / "demo-drawn").rglob("*.jpg"))) == 24
 
 
 def test_earlier_drawings_are_not_inputs_but_photographs_are_safe(command, squares, tmp_path):

@@ -194,7 +194,7 @@ def test_a_video_goes_on_from_any_frame_as_if_read_whole(
     monkeypatch.setattr(reel, "_FAR", 0)
     scene = sw.load_image(DATA / "format-2.png")[:48, :64]
     views = [np.roll(scene, step, 1) for step in range(24)]
-    path = write_video(tmp_path / name, views, None, codec, "yuv420p", lambda stream: stream.options.update(options))
+    path = write_video(tmp_path / name, views, None, codec, "yuv420p", lambda one: one.cctx.options.update(options))
     if name == "twice.ts":  # the same frames at the same times again
         path.write_bytes(2 * path.read_bytes())
     whole, first, jumps = list(read_frames(path)), reel.Reel(), 0

@@ -38,7 +38,7 @@ def test_a_flat_tiny_or_thin_image_has_nothing_in_it(squares, shape):
     assert len(squares.model.detect(np.full(shape, 128, dtype=np.uint8))) == 0
 
 
-def test_the_same_seed_gives_the_same_file(squares, tiny_backbone, brief, tmp_path):
+def test_the_same_seed_gives_the_same_file(squares, tiny_backbone, brief, one_fold, tmp_path):
     files = []
     for seed in (3, 3, 4):
         sw.train(sw.read_dataset(squares.val), effort="quick", seed=seed, backbone=tiny_backbone).save(tmp_path / "m")
@@ -47,7 +47,7 @@ def test_the_same_seed_gives_the_same_file(squares, tiny_backbone, brief, tmp_pa
 
 
 def test_small_objects_in_large_images_are_found_once_each_in_tiles(
-    write_squares, tiny_backbone, tmp_path, monkeypatch
+    write_squares, tiny_backbone, one_fold, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(plan, "_MOST_TILED_WORK", 2)
     options = {"size": (1500, 900), "sides": (14, 24), "per_image": 30}
@@ -59,7 +59,7 @@ def test_small_objects_in_large_images_are_found_once_each_in_tiles(
     assert abs(len(model.detect(val / "0.png")) - 30) <= 2
 
 
-def test_twenty_images_and_a_class_with_three_boxes(real_backbone, tmp_path):
+def test_twenty_images_and_a_class_with_three_boxes(real_backbone, one_fold, tmp_path):
     from scenewise.demo.scenes import write_scenes
 
     data = write_scenes(tmp_path, 60, 30)
