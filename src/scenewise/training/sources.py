@@ -15,7 +15,7 @@ from scenewise.detect.foreign import Foreign
 from scenewise.detections import Detections
 from scenewise.errors import InputError
 from scenewise.features.frame import Frame
-from scenewise.io.in_memory import as_detections
+from scenewise.io.in_memory import as_detections, check_size
 from scenewise.io.join import pair_classes
 from scenewise.io.names import counted, without
 from scenewise.io.predictions import ABSENT, read_predictions
@@ -128,10 +128,12 @@ def _read(dataset: Dataset, given: GivenDetections) -> tuple[dict[str, Detection
     if not isinstance(given, Sized) or len(given) != len(names):
         raise InputError(f"the detections must be a file, or a result for each of the {len(names)} images")
     found = {}
-    for name, one in zip(names, given, strict=True):
-        with at(name):
-            found[name] = as_detections(one)
-            check_scores(found[name].scores)
+    for sample, one in zip(dataset.samples, given, strict=True):
+        with at(sample.name):
+            boxes = found[sample.name] = as_detections(one)
+            check_scores(boxes.scores)
+            if sample.width:
+                check_size(one, boxes, (sample.width, sample.height))
     return found, {}, True, []
 
 
