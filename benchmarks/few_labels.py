@@ -66,8 +66,9 @@ class Bench:
         if tuning:
             self.test = replace(whole, samples=tuple(order[end:][:100]))
         job = Job(self.pool, [], False, "quick", 0, None, silent)
-        self.sampling = make_plan(job).sampling
-        self.backbone = Remembering(fetch_backbones(job, self.sampling).make().network, self.sampling)
+        plan = make_plan(job)
+        self.sampling = plan.sampling
+        self.backbone = Remembering(fetch_backbones(job, plan).make().network, self.sampling)
         self.models = {}
 
     def train(self, samples, size: int, seed: int) -> sw.Model:

@@ -1,19 +1,23 @@
-"""What makes the deep detector cheap: thinning, the nested reducer, the choice of a backbone, and the spool."""
+"""What makes the deep detector cheap: thinning, sampled attention, the reducer, choosing a backbone, the spool."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
 import torch
+from onnx import TensorProto, helper
+from PIL import Image
 
 import scenewise as sw
+from scenewise.demo.scenes import write_scenes
 from scenewise.detect.base import Job
 from scenewise.detect.deep import cache
 from scenewise.detect.deep.reducer import Reducer
 from scenewise.detect.deep.thrift import cheapest_backbone
-from scenewise.features import cuda, runtime
+from scenewise.features import attention, cuda, runtime
 from scenewise.features.backbone import taps_of
 from scenewise.features.dinov2 import Thinning, build_graph
+from scenewise.features.graph import Graph
 from scenewise.features.runtime import Network
 from scenewise.features.weights import read_weights
 from scenewise.io.spool import Spool, Spooled
@@ -38,6 +42,31 @@ def test_thinning_equals_the_later_blocks_run_on_the_best_patches_alone(tiny_bac
     np.testing.assert_array_equal(np.flatnonzero(tokens[:, 128:].any(axis=1)), kept)
     np.testing.assert_allclose(tokens[:, :128], early, atol=0.02)
     np.testing.assert_allclose(tokens[kept, 192:], torch.layer_norm(last[0, 1:], [64], eps=1e-6), atol=0.02)
+
+
+@pytest.mark.parametrize("count", [2, 7, 54, 392, 1201])
+def test_a_band_reads_itself_exactly_and_the_rest_evenly(count):
+    op = Graph()
+    bands = attention.divide(op, "tokens")
+    outputs = [helper.make_empty_tensor_value_info(name) for name in (bands.padded, bands.keys(op, 1), bands.bias)]
+    graph = op.serialized("bands", [helper.make_tensor_value_info("tokens", TensorProto.FLOAT, [1, "n", 1])], outputs)
+    padded, keys, bias = Network(graph)(np.zeros((1, count, 1), np.float32))
+    assert list(padded[:count]) == list(range(count)) and keys.max() < count
+    for own, read in zip(padded.reshape(attention.BANDS, -1), keys, strict=True):
+        weights = np.bincount(read, np.exp(bias.ravel()), count)
+        assert (weights[[0, *own]] >= 1).all()
+        if count > 50:
+            assert (weights[[0, *own]] == 1).all() and len(read) < 0.45 * count
+            assert np.abs(np.cumsum(weights - 1)).max() < 2 * attention.STRIDE
+
+
+def test_sampled_attention_hardly_changes_the_tokens(real_backbone, tmp_path):
+    image = Image.open(sw.read_dataset(write_scenes(tmp_path, 1, 1)).samples[0].path).resize((322, 238))
+    exact, sampled = (
+        Network(build_graph(real_backbone, (1, 2, 3, 4), sampled=sampled))(np.array(image)[None])[0][0]
+        for sampled in (False, True)
+    )
+    assert 0 < np.square(sampled - exact).mean() < 0.03 * exact.var(axis=0).mean()
 
 
 def test_a_patch_that_was_passed_over_keeps_its_early_channels_and_the_probe_finds_objects():
@@ -88,7 +117,7 @@ def test_the_spool_gives_back_what_it_was_given():
         np.testing.assert_array_equal(np.asarray(kept[position]), arrays[position], strict=True)
 
 
-def test_tokens_on_disk_give_the_same_model(write_squares, tiny_backbone, brief, tmp_path, monkeypatch):
+def test_tokens_on_disk_give_the_same_model(write_squares, tiny_backbone, brief, one_fold, tmp_path, monkeypatch):
     dataset, files = sw.read_dataset(write_squares(tmp_path, 2)), []
     monkeypatch.setattr(cache, "_PIXEL_BYTES", 1e6)
     for budget in (1e9, 0):

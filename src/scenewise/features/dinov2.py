@@ -3,6 +3,7 @@
 Writing the graph takes a fraction of a second, where tracing the PyTorch model takes longer than a quick training.
 """
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from scenewise.arrays import Floats
+from scenewise.features.attention import BANDS, Bands, divide
 from scenewise.features.graph import Graph
 from scenewise.features.windows import PATCH
 
@@ -26,26 +28,28 @@ class Thinning:
     share: float
 
 
-def build_graph(weights: Mapping[str, Floats], taps: tuple[int, ...], thinning: Thinning | None = None) -> bytes:
+def build_graph(
+    weights: Mapping[str, Floats], taps: tuple[int, ...], thinning: Thinning | None = None, sampled: bool = False
+) -> bytes:
     """Return the graph from `pixels`, uint8 (1, 14 rows, 14 columns, 3), to `tokens` and `summary`.
 
     `tokens`, shape (1, rows * columns, width * len(taps)), joins the normalised patch tokens after each block of
     `taps` (from 1). `summary`, shape (1, 2 * width), is the last tap's class token and mean patch token.
     A patch that was thinned out has zeros for the later taps, and no part in the summary.
+    Up to the same depth, attention can be `sampled`; the later blocks need more of the image to keep their accuracy.
     """
     op = Graph()
     x = _embed(op, weights)
     width = weights["layernorm.weight"].size
     tapped: list[str] = []
     half, kept = len(taps) // 2, ""
-    for block in range(max(taps)):
-        prefix = f"encoder.layer.{block}."
-        x = _block(op, x, {key.removeprefix(prefix): value for key, value in weights.items() if key.startswith(prefix)})
-        if block + 1 in taps:
-            tapped.append(op("LayerNormalization", x, np.ones(width), np.zeros(width), epsilon=1e-6))
-        if thinning and block + 1 == taps[half - 1]:
-            kept = _likeliest(op, op("Concat", *tapped[:half], axis=2), thinning)
+    bands = divide(op, x) if sampled else None
+    for first, end in itertools.pairwise((0, *taps)):
+        if thinning and len(tapped) == half:
+            kept = _likeliest(op, op("Concat", *tapped, axis=2), thinning)
             x = op("Gather", x, kept, axis=1)
+        x = _blocks(op, x, weights, range(first, end), bands if len(tapped) < half else None)
+        tapped.append(op("LayerNormalization", x, np.ones(width), np.zeros(width), epsilon=1e-6))
     late = [_put_back(op, one, kept, tapped[0]) if kept else one for one in tapped[half:]]
     op("Slice", op("Concat", *tapped[:half], *late, axis=2), [1], [2**31], [1], name="tokens")
     last = op("Add", op("Mul", tapped[-1], weights["layernorm.weight"]), weights["layernorm.bias"])
@@ -93,9 +97,19 @@ def _embed(op: Graph, weights: Mapping[str, Floats]) -> str:
     return op("Concat", weights["embeddings.cls_token"] + positions[0], tokens, axis=1)
 
 
-def _block(op: Graph, x: str, weights: Mapping[str, Floats]) -> str:
+def _blocks(op: Graph, x: str, weights: Mapping[str, Floats], numbers: range, bands: Bands | None) -> str:
+    if bands:
+        x = op("Gather", x, bands.padded, axis=1)
+    for number in numbers:
+        prefix = f"encoder.layer.{number}."
+        own = {key.removeprefix(prefix): value for key, value in weights.items() if key.startswith(prefix)}
+        x = _block(op, x, own, bands, number)
+    return op("Slice", x, [0], bands.count, [1]) if bands else x
+
+
+def _block(op: Graph, x: str, weights: Mapping[str, Floats], bands: Bands | None, number: int) -> str:
     """Add one transformer block. Its layer scales are folded into the matrices before them."""
-    width = weights["norm1.weight"].size
+    width, keys = weights["norm1.weight"].size, bands and bands.keys(op, number)
 
     def norm(value: str, name: str) -> str:
         return op("LayerNormalization", value, weights[f"{name}.weight"], weights[f"{name}.bias"], epsilon=1e-6)
@@ -105,10 +119,15 @@ def _block(op: Graph, x: str, weights: Mapping[str, Floats]) -> str:
 
     def heads(value: str, name: str, order: list[int], scale: float = 1.0) -> str:
         projected = linear(value, f"attention.attention.{name}", scale)
-        return op("Transpose", op("Reshape", projected, [1, -1, width // _HEAD_WIDTH, _HEAD_WIDTH]), perm=order)
+        if keys and name != "query":
+            projected = op("Gather", projected, keys, axis=1)
+        shape = [BANDS if bands else 1, -1, width // _HEAD_WIDTH, _HEAD_WIDTH]
+        return op("Transpose", op("Reshape", projected, shape), perm=order)
 
     y = norm(x, "norm1")
     affinity = op("MatMul", heads(y, "query", [0, 2, 1, 3], _HEAD_WIDTH**-0.5), heads(y, "key", [0, 2, 3, 1]))
+    if bands:
+        affinity = op("Add", affinity, bands.bias)
     attended = op("MatMul", op("Softmax", affinity, axis=3), heads(y, "value", [0, 2, 1, 3]))
     y = op("Reshape", op("Transpose", attended, perm=[0, 2, 1, 3]), [1, -1, width])
     x = op("Add", x, linear(y, "attention.output.dense", weights["layer_scale1.lambda1"]))

@@ -19,6 +19,8 @@ from scenewise.errors import InputError
 from scenewise.features.cuda import on_gpu
 from scenewise.parallel import is_worker, workers
 
+Shapes = tuple[tuple[int, ...], ...]
+
 _starting = threading.Lock()
 _trainings: list[None] = []
 
@@ -63,18 +65,20 @@ class Network:
 
     graph: bytes
 
-    def __call__(self, *inputs: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    def __call__(self, *inputs: NDArray[Any], fixed: bool = False) -> tuple[NDArray[Any], ...]:
+        """If it is `fixed`, it compiles anew for each shape of input, which makes a small network a fifth faster."""
         if chosen_device() == "cuda":
             return self._on_gpu(inputs)
+        shapes = tuple(one.shape for one in inputs) if fixed else ()
         with _explained():
             with _starting:
-                local, is_first = self._local, not self._by_streams
-                if not hasattr(local, "request"):
-                    local.request = self._compiled(workers() if is_worker() else 1).create_infer_request()
+                requests, is_first = vars(self._local), not self._variants
+                if (key := str(shapes)) not in requests:
+                    requests[key] = self._compiled(workers() if is_worker() else 1, shapes).create_infer_request()
                 if is_first:
                     # OpenVINO's binding sets up static values on first use, and deadlocks if two threads do at once.
-                    return tuple(local.request.infer(inputs).to_tuple())
-            return tuple(local.request.infer(inputs).to_tuple())
+                    return tuple(requests[key].infer(inputs).to_tuple())
+            return tuple(requests[key].infer(inputs).to_tuple())
 
     @cached_property
     def _on_gpu(self) -> Callable[[Sequence[NDArray[Any]]], tuple[NDArray[Any], ...]]:
@@ -85,30 +89,33 @@ class Network:
         return threading.local()
 
     @cached_property
-    def _by_streams(self) -> dict[int, Any]:
+    def _variants(self) -> dict[tuple[int, Shapes], Any]:
         return {}
 
-    def _compiled(self, streams: int) -> Any:
+    def _compiled(self, streams: int, shapes: Shapes) -> Any:
         """A lone caller gets every core for its image; workers do better with a stream each."""
-        if streams not in self._by_streams:
+        if (streams, shapes) not in self._variants:
             settings = {
                 "NUM_STREAMS": streams,
                 "INFERENCE_PRECISION_HINT": "bf16" if has_bfloat16() else "f32",
                 "ENABLE_CPU_PINNING": False,
             }
-            self._by_streams[streams] = _compile(self.graph, "CPU", settings)
-        return self._by_streams[streams][0]
+            self._variants[streams, shapes] = _compile(self.graph, shapes, "CPU", settings)
+        return self._variants[streams, shapes][0]
 
 
-def _compile(graph: bytes, device: str, settings: dict[str, Any]) -> tuple[Any, Any]:
+def _compile(graph: bytes, shapes: Shapes, device: str, settings: dict[str, Any]) -> tuple[Any, Any]:
     """Return the compiled graph, from an earlier run if one kept it, and the memory that it needs to stay."""
     machine = [_core().get_property(device, name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
-    path = entry("networks", graph, settings, device, machine, platform.machine(), _openvino().__version__)
+    path = entry("networks", graph, shapes, settings, device, machine, platform.machine(), _openvino().__version__)
     with suppress(OSError, ValueError, RuntimeError):
         kept = _openvino().Tensor(np.memmap(path, np.uint8, "c"), shared_memory=True)
         return _core().import_model(kept, device, settings), kept
     reader = _frontends().load_by_framework("onnx")  # `read_model` would guess the format from the bytes
-    compiled = _core().compile_model(reader.convert(reader.load(io.BytesIO(graph))), device, settings)
+    model = reader.convert(reader.load(io.BytesIO(graph)))
+    if shapes:
+        model.reshape({position: list(shape) for position, shape in enumerate(shapes)})
+    compiled = _core().compile_model(model, device, settings)
     if not _trainings:
         with suppress(RuntimeError):
             keep(path, compiled.export_model().getbuffer())

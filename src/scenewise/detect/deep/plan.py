@@ -23,11 +23,12 @@ class _Budget:
     viewing: float  # for each image
     learning: float  # for each image
     shares: tuple[float, ...]  # of the patches, for the backbone's later blocks: the thinnings to try
+    sampled: bool = False  # attention, in its earlier blocks
 
 
 _BUDGETS: dict[Effort, _Budget] = {
     "quick": _Budget(1.8, 256, 850, 58, 48, ()),
-    "normal": _Budget(2.1, 400, 1300, 250, 135, (0.7, 0.4, 0.2)),
+    "normal": _Budget(2.1, 400, 1300, 250, 135, (0.7, 0.4, 0.2), sampled=True),
     "best": _Budget(2.5, 576, 1700, 370, 220, ()),
 }
 _SMALL_QUANTILE = 0.2
@@ -44,7 +45,7 @@ _REFINER_STEP = 21.0
 class Plan:
     """The resolution, the number of cached `views` for each image (on average), and each network's schedule.
 
-    `shares` are the thinnings of the backbone to prepare for and to try.
+    `shares` are the thinnings of the backbone to prepare for and to try, and its attention may be `sampled`.
     """
 
     sampling: Sampling
@@ -53,6 +54,7 @@ class Plan:
     head_steps: int
     refiner_steps: int
     shares: tuple[float, ...]
+    sampled: bool
 
     def draw_shares(self, count: int, rng: np.random.Generator) -> Floats:
         """Return how far to thin each example of a batch: half of them not at all."""
@@ -79,7 +81,7 @@ def make_plan(job: Job) -> Plan:
     head_step = 4 + 0.0042 * batch * patches
     least_views = 2.0 if sampling.tiled else 1.0
     steps = round(learning / head_step), round(learning / _REFINER_STEP)
-    return Plan(sampling, max(views, least_views), batch, *steps, budget.shares)
+    return Plan(sampling, max(views, least_views), batch, *steps, budget.shares, budget.sampled)
 
 
 def _choose_sampling(dataset: Dataset, budget: _Budget) -> Sampling:

@@ -11,7 +11,7 @@ from scenewise.detect.deep.trials import held_out_ap
 from scenewise.features.backbone import Backbone
 from scenewise.features.dinov2 import Thinning
 
-_TOLERANCE = 0.005  # of AP
+_TOLERANCE = 0.007  # of AP: with what integers and sampled attention cost, about a point in all
 _FEWEST_IMAGES, _MOST_IMAGES = 30, 100
 
 

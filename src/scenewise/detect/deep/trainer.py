@@ -32,7 +32,7 @@ _USUAL_PROPOSALS, _STRONG, _PROMISING = 25, 0.1, 0.05
 def train_deep(job: Job) -> Trained:
     """Return the deep detector for a job, with a blind one for each fold."""
     plan = make_plan(job)
-    backbones = fetch_backbones(job, plan.sampling)
+    backbones = fetch_backbones(job, plan)
     detectors, cache = teach_deep(job, plan, backbones.make())
     notes, probe, shared = [plan.describe()], cache.fitted.probe.numpy(), cache.shared
     del cache  # to make room for the backbones on trial

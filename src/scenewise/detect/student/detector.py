@@ -45,12 +45,12 @@ class Student:
     def describe(self, frame: Frame) -> Floats:
         if self not in frame.shared:
             whole = self.sampling.levels(frame.width, frame.height)[0][0]
-            frame.shared[self] = self._look(whole.cut(Image.fromarray(frame.pixels)))[1]
+            frame.shared[self] = self.network(whole.cut(Image.fromarray(frame.pixels))[None], fixed=True)[3][0]
         summary: Floats = frame.shared[self]
         return summary
 
     def _look(self, pixels: Pixels) -> tuple[Detections, Floats]:
-        logits, distances, tokens, summary = self.network(pixels[None])
+        logits, distances, tokens, summary = self.network(pixels[None], fixed=True)
         grid = np.array(tokens.shape[1::-1])
         found = proposals(logits, distances, -(-grid[0] * SHRUNK_PATCH // 8), grid / UNIT, self.classes, WEAKEST)
         count = max(USUAL_PROPOSALS, int((found.scores > STRONG).sum()))

@@ -36,7 +36,7 @@ from scenewise.parallel import in_parallel
 
 _STEPS: dict[Effort, float] = {"quick": 3.0, "normal": 8.0, "best": 20.0}  # for each image
 _FEWEST_IMAGES = 300  # a smaller set gets as many steps as one of this many
-_SECOND_SHARE, _REFINER_SHARE = 0.3, 1.0  # of those steps, for the head alone and for the refiner
+_SECOND_SHARE = 0.3  # of those steps, for the head alone
 _SECOND_PEAK = 0.3
 _TOKEN_WIDTH = 64
 
@@ -45,7 +45,7 @@ def train_student(job: Job) -> Trained:
     """Return the student, and one that is blind to the job's fold, if it has one."""
     weights = read_trunk()
     plan = replace(make_plan(job), shares=())
-    teachers, cache = teach_deep(job, plan, fetch_backbones(job, plan.sampling).make(), all_pixels=True)
+    teachers, cache = teach_deep(job, plan, fetch_backbones(job, plan).make(), all_pixels=True)
     unlabelled, skipped = (
         taught_examples(job, fit_completer(teachers[-1], cache.examples)) if job.unlabelled else ([], ())
     )
@@ -77,7 +77,7 @@ def train_student(job: Job) -> Trained:
     edges = RefinerLessons(seen, box_counts, plan, np.zeros(len(scales), dtype=bool))
     _, refiners = side_by_side(
         partial(learn, network.head, late, cycle(round(steps * _SECOND_SHARE), _SECOND_PEAK), "Settling its head"),
-        partial(teach, [refiner], edges, round(steps * _REFINER_SHARE), job, "Teaching it edges"),
+        partial(teach, [refiner], edges, steps, job, "Teaching it edges"),
     )
     final, *blind = (
         Student(job.dataset.classes, own, own_refiner, plan.sampling)
