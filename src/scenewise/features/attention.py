@@ -35,7 +35,7 @@ class Bands:
     samples: str
 
     def keys(self, op: Graph, block: int) -> str:
-        """Add the nodes that give the positions that each band reads, shape (bands, keys). Blocks sample differently."""
+        """Add the nodes that give what each band reads, shape (bands, keys). Each block has its own sample."""
         steps = np.arange(_MOST_SAMPLES)
         far = op("Slice", 1 + STRIDE * steps + (5 * steps + 3 * block) % STRIDE, [0], self.samples)
         skips = op("Mul", op("Cast", op("GreaterOrEqual", far, self.starts), to=TensorProto.INT64), self.length)

@@ -13,7 +13,7 @@ SAMPLES_PER_PIXEL = 0.7
 
 @compiled(fastmath={"reassoc", "contract", "nsz", "arcp", "afn"}, nogil=True)
 def resample(source: NDArray[Any], box: Floats, most_samples: int, out: Floats) -> None:
-    """Fill `out`, shape (side, side, channels), with a box of a contiguous `source`, shape (height, width, >= channels).
+    """Fill `out`, shape (side, side, channels), with a box of contiguous `source` (height, width, >= channels).
 
     Each output cell is the mean of bilinear samples, up to `most_samples` along each axis where the box is being
     reduced. Samples outside the source count as zero. A box whose edges are given in reverse comes out mirrored.
