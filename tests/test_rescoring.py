@@ -225,6 +225,8 @@ def test_boxes_made_at_another_size_are_refused_where_context_reads_them(model, 
                 call(path, result)
         with pytest.raises(sw.InputError, match="lie outside"):
             call(path, sw.as_detections(ultralytics(4)))
+    with pytest.raises(sw.InputError, match=r"0\.png.* boxes are for 48 x 32"):
+        fit(worlds[1], detections=[ultralytics(0.5), *worlds[1].found[1:]])
     alone = [model.rescore(path, ultralytics(scale), context=False).scores.tolist() for scale in (1, 4)]
     assert alone[0] == alone[1]
 

@@ -13,9 +13,11 @@ from scenewise.boxes import iou
 from scenewise.detect.base import Job
 from scenewise.detect.deep import plan
 from scenewise.detect.deep.cache import Example
-from scenewise.detect.deep.completion import Completer
 from scenewise.detect.deep.dense import CELL_WIDTH, Balance, Readout, assign, dense_loss
+from scenewise.detect.deep.refiner import Refiner, RefinerLessons
 from scenewise.detect.deep.trainer import teach_deep
+from scenewise.detect.student.completion import Completer
+from scenewise.detect.student.unlabelled import taught_examples
 from scenewise.features.backbone import fetch_backbone
 from scenewise.progress import silent
 from scenewise.training.preparation import prepare
@@ -39,6 +41,17 @@ def test_only_a_plausible_cell_of_an_unboxed_class_outside_every_box_is_spared()
     assert lowered.tolist() == [[True, True], [True, True], [False, True]]
 
 
+@pytest.mark.parametrize(("unboxed", "logit", "spared"), [(True, 0, True), (True, -3, False), (False, 0, False)])
+def test_the_refiner_spares_only_plausible_boxes_away_from_the_labels_of_a_marked_image(unboxed, logit, spared):
+    tokens, pixels, ranks = np.zeros((9, 9, 4), np.int8), np.zeros((126, 126, 3), np.uint8), np.zeros((9, 9))
+    example = Example(0, tokens, sw.Labels([[3, 3, 5, 5]], [0]), pixels, ranks, np.array([unboxed]))
+    lessons = RefinerLessons([example], np.ones(1), plan.Plan(None, 1, 1, 1, 1, (), False), np.zeros(4, bool))
+    refiner, logits = Refiner(np.ones(4, np.float32), 1), torch.full((40, 1), float(logit), requires_grad=True)
+    refiner.out_classes.register_forward_hook(lambda *_: logits)
+    lessons.loss(refiner, np.ones(1), np.random.default_rng(0)).backward()
+    assert logits.grad[:32].all() and logits.grad[32:].all() != spared
+
+
 def test_sure_boxes_become_labels_and_doubtful_ones_are_ignored():
     class Finder:
         def in_window(self, tokens, pixels):
@@ -59,14 +72,15 @@ def test_only_complete_images_are_held_out(squares):
     assert len(held) >= 30 and all(sample.is_complete for sample in held)
 
 
-def test_the_boxes_that_marked_images_lack_are_filled_in(squares, tiny_backbone):
+def test_the_boxes_that_marked_images_lack_are_found_and_filled_in_for_a_student(squares, tiny_backbone):
     whole = sw.read_dataset(squares.val)
     job = Job(halved(whole, range(len(whole))), [], False, "quick", 0, tiny_backbone, silent)
     brief = replace(plan.make_plan(job), views=3, head_steps=120, refiner_steps=60)
-    _, cache = teach_deep(job, brief, fetch_backbone(tiny_backbone, brief.sampling))
+    (teacher,), cache = teach_deep(job, brief, fetch_backbone(tiny_backbone, brief.sampling), all_pixels=True)
+    filled, _ = taught_examples(job, teacher, cache.examples)
     right = 0
     for position, sample in enumerate(whole.samples):
-        plain = next(example.labels for example in cache.examples if example.image == position)
+        plain = next(example.labels for example in filled if example.image == position)
         xyxy = brief.sampling.levels(sample.width, sample.height)[0][0].to_image(plain.xyxy[~plain.ignored])
         right += len(xyxy) == 2 and iou(sample.labels.xyxy, xyxy).max(axis=1).min() > 0.7
     assert right >= 10

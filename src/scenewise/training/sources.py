@@ -49,8 +49,7 @@ class Source:
 def own_source(dataset: Dataset, unlabelled: Sequence[Path], settings: Settings, progress: Progress) -> Source:
     dataset, notes = (dataset, []) if settings.detector == "deep" else _fully_labelled(dataset)
     ready = prepare(dataset, settings.seed, progress, settings.fixed_camera)
-    # Each further fold would need a student of its own, or its own filling in of missing boxes.
-    if settings.distill or not all(sample.is_complete for sample in dataset.samples):
+    if settings.distill:  # each further fold would need a student of its own
         boxed = [not sample.labels.ignored.all() for sample in ready.dataset.samples]
         ready = replace(ready, folds=[fold for fold in ready.folds if any(boxed[i] for i in fold)][:1])
     job = Job(

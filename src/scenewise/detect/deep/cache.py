@@ -109,11 +109,8 @@ def _views_with_pixels(
     """Return the image and index of the views that keep their pixels: one of each image in turn, rare classes first."""
     boxes = dataset.box_counts()
     wanted = [sample.labels.class_ids[~sample.labels.ignored] for sample in dataset.samples]
-    useful = [i for i, sample in enumerate(dataset.samples) if len(wanted[i]) or not sample.is_complete]
-    views = [(image, index) for image in useful for index in range(counts[image])]
+    views = [(image, index) for image, own in enumerate(wanted) if len(own) for index in range(counts[image])]
     # Where there are tiles, the first view is the whole image, in which the objects are too small to learn from.
     turns = [(index - bool(sampling.tiled)) % counts[image] for image, index in views]
-    ranked = np.lexsort(
-        (rng.random(len(views)) * [boxes[wanted[image]].min(initial=boxes.max()) for image, _ in views], turns)
-    )
+    ranked = np.lexsort((rng.random(len(views)) * [boxes[wanted[image]].min() for image, _ in views], turns))
     return {views[rank] for rank in ranked[: int(_PIXEL_BYTES / (sampling.whole * PATCH**2 * 3))]}

@@ -24,6 +24,8 @@ _NEAR, _ASTRAY = 32, 8  # boxes in a batch: jittered true ones, and ones that mo
 _JITTER = (0.04, 0.2)
 _TOKEN_NOISE = 0.4
 _CLASS_WEIGHT = 0.4
+# In a partly labelled image, a box under this IoU with every label, and over this logit, may be an unlabelled object.
+_UNEXPLAINED, _PLAUSIBLE = 0.2, -1.5
 
 
 class Refiner(nn.Module):
@@ -87,8 +89,11 @@ class RefinerLessons:
         given = np.vstack([_near(truth[:_NEAR], rng), _astray(truth[_NEAR:], corners[_NEAR:], rng)])
         given = given.clip(0, np.tile(corners, 2))
         fit = np.zeros((len(picks), self._classes), dtype=np.float32)
-        for row, box, (_, example, _) in zip(fit, given, picks, strict=True):
-            np.maximum.at(row, example.labels.class_ids, iou(box[None], example.labels.xyxy)[0])
+        unsure = np.zeros(fit.shape, dtype=bool)
+        for row, unknown, box, (_, example, _) in zip(fit, unsure, given, picks, strict=True):
+            overlaps = iou(box[None], example.labels.xyxy)[0]
+            np.maximum.at(row, example.labels.class_ids, overlaps)
+            unknown[:] = example.unboxed & (overlaps[~example.labels.ignored].max() < _UNEXPLAINED)
         turn = rng.random((len(picks), 1)) < 0.5
         truth, given = np.where(turn, mirrored(truth), truth), np.where(turn, mirrored(given), given)
 
@@ -104,7 +109,8 @@ class RefinerLessons:
         errors, doubts = (shifts[:_NEAR] - wanted).abs(), doubts[:_NEAR]
         laplace = (errors.detach() / doubts.exp() + doubts).mean()
         presence = torch.as_tensor(((fit - 0.35) / 0.6).clip(0, 1))
-        entropy = functional.binary_cross_entropy_with_logits(logits, presence) * self._classes
+        taught = (~torch.as_tensor(unsure) | (logits < _PLAUSIBLE)).float()
+        entropy = functional.binary_cross_entropy_with_logits(logits, presence, taught) * self._classes
         total: Tensor = 10 * errors.mean() + 0.2 * laplace + _CLASS_WEIGHT * entropy
         return total
 

@@ -10,7 +10,6 @@ import torch
 from scenewise.detect.base import Job, Trained
 from scenewise.detect.deep.backbones import fetch_backbones
 from scenewise.detect.deep.cache import Cache, Example, fill_cache
-from scenewise.detect.deep.completion import fit_completer
 from scenewise.detect.deep.detector import DeepDetector
 from scenewise.detect.deep.head import Head, HeadLessons
 from scenewise.detect.deep.namer import Namer
@@ -22,8 +21,6 @@ from scenewise.detect.deep.thrift import cheapest_backbone
 from scenewise.errors import InputError
 from scenewise.features.backbone import Backbone
 from scenewise.learn.descent import training_device
-from scenewise.parallel import in_parallel
-from scenewise.progress import reported
 
 _MOST_DENSE_CLASSES = 40
 _USUAL_PROPOSALS, _STRONG, _PROMISING = 25, 0.1, 0.05
@@ -43,16 +40,9 @@ def train_deep(job: Job) -> Trained:
 
 
 def teach_deep(job: Job, plan: Plan, backbone: Backbone, all_pixels: bool = False) -> tuple[list[DeepDetector], Cache]:
-    """Return what `_learn` does, and the examples that it learned from, in which missing boxes are filled in."""
+    """Return what `_learn` does, and the examples that it learned from."""
     training_device()  # so that a missing one is told before the long pass over the images
-    is_partial = not all(sample.is_complete for sample in job.dataset.samples)
-    cache = fill_cache(job, backbone, plan.views, all_pixels or is_partial or _has_many_classes(job))
-    if is_partial:
-        scout = _learn(job, replace(plan, shares=()), backbone, cache)[-1]  # blind, or its boxes would leak the fold
-        completer, samples = fit_completer(scout, cache.examples), job.dataset.samples
-        filled = in_parallel(lambda example: completer.complete(example, samples[example.image].tags), cache.examples)
-        examples = list(reported(filled, len(cache.examples), "Filling in missing boxes", job.progress))
-        cache = replace(cache, examples=examples)
+    cache = fill_cache(job, backbone, plan.views, all_pixels or _has_many_classes(job))
     return _learn(job, plan, backbone, cache), cache
 
 

@@ -6,7 +6,6 @@ the refiner learn. So the gist, which is the trunk's, has seen none of the label
 
 import copy
 import threading
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -18,8 +17,6 @@ from torch import nn
 from scenewise.arrays import Floats
 from scenewise.detect.base import Effort, Job, Trained
 from scenewise.detect.deep.backbones import fetch_backbones
-from scenewise.detect.deep.cache import Example
-from scenewise.detect.deep.completion import fit_completer
 from scenewise.detect.deep.plan import make_plan
 from scenewise.detect.deep.refiner import Refiner, RefinerLessons
 from scenewise.detect.deep.schedule import LATECOMER_WEIGHT, as_networks, side_by_side, teach
@@ -46,10 +43,7 @@ def train_student(job: Job) -> Trained:
     weights = read_trunk()
     plan = replace(make_plan(job), shares=())
     teachers, cache = teach_deep(job, plan, fetch_backbones(job, plan).make(), all_pixels=True)
-    unlabelled, skipped = (
-        taught_examples(job, fit_completer(teachers[-1], cache.examples)) if job.unlabelled else ([], ())
-    )
-    examples: Sequence[Example] = [*cache.examples, *unlabelled]
+    examples, skipped = taught_examples(job, teachers[-1], cache.examples)  # blind, or its boxes would leak the fold
     front, scales, box_counts = Front(weights), cache.fitted.scales.numpy()[:_TOKEN_WIDTH], job.dataset.box_counts()
     lessons = StudentLessons(examples, box_counts, plan.sampling, scales, Network(front.to_onnx()))
     with torch.random.fork_rng(devices=[]):

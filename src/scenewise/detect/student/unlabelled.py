@@ -1,5 +1,6 @@
-"""Views of images that nobody labelled, with the teacher's boxes for labels."""
+"""Views of images that are partly labelled or not at all, with the teacher's boxes for the missing labels."""
 
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from PIL import Image
 from scenewise.dataset import Labels
 from scenewise.detect.base import Job
 from scenewise.detect.deep.cache import Example
-from scenewise.detect.deep.completion import Completer
+from scenewise.detect.deep.detector import DeepDetector
 from scenewise.detect.deep.views import views_of
+from scenewise.detect.student.completion import Completer, fit_completer
 from scenewise.errors import InputError
 from scenewise.io.images import load_image
 from scenewise.io.spool import Spool
@@ -21,7 +23,21 @@ _BYTES = 300e6
 _TILED_VIEWS = 4
 
 
-def taught_examples(job: Job, completer: Completer) -> tuple[list[Example], tuple[str, ...]]:
+def taught_examples(
+    job: Job, teacher: DeepDetector, own: Sequence[Example]
+) -> tuple[Sequence[Example], tuple[str, ...]]:
+    """Return the set's `own` examples, filled in, then those of the unlabelled images; and what was skipped."""
+    samples = job.dataset.samples
+    if not job.unlabelled and all(sample.is_complete for sample in samples):
+        return own, ()
+    completer = fit_completer(teacher, own)
+    filled = in_parallel(lambda example: completer.complete(example, samples[example.image].tags), own)
+    completed = list(reported(filled, len(own), "Filling in missing boxes", job.progress))
+    others, skipped = _unlabelled(job, completer)
+    return completed + others, skipped
+
+
+def _unlabelled(job: Job, completer: Completer) -> tuple[list[Example], tuple[str, ...]]:
     """Return the examples, which belong to no fold, and a message for each image that cannot be read."""
     teacher = completer.detector
     spool, sampling = Spool(_BYTES), teacher.backbone.sampling
