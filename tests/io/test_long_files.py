@@ -88,6 +88,17 @@ def test_rescoring_in_many_pieces_gives_what_writing_does(tmp_path, monkeypatch,
         opened.write(tmp_path / "new", [None] * 7)
 
 
+@pytest.mark.parametrize(
+    ("head", "row"), [("file;class;x1;y1;x2;y2;score\n", "a.jpg;cat;3;3;9;9;{}\n"), ("", "1;-1;3;3;9;9;{};-1;-1;-1\n")]
+)
+def test_decimal_commas_stay_in_a_piece_whose_scores_are_whole(tmp_path, monkeypatch, head, row):
+    monkeypatch.setattr(splice, "_ROWS", 1)
+    (path := tmp_path / "p").write_text(head + "".join(map(row.format, ["1", "0,5", "1"])))
+    results = read_results(path)
+    expected = head + "".join(map(row.format, ["0,5", "0,25", "0,5"]))
+    assert b"".join(results.with_scores(results.scores / 2)).decode() == expected
+
+
 @pytest.mark.parametrize("form", ["coco", "megadetector", "csv", "mot"])
 def test_a_box_costs_only_its_numbers(tmp_path, monkeypatch, form):
     monkeypatch.setattr(long_json, "_BLOCK", 4000)

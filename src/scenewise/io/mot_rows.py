@@ -25,13 +25,17 @@ _CELLS = {
 
 
 class Rows(NamedTuple):
-    """Each row's line number, frame and edges, its `extras` (the next two values, or NaN), and how many it has."""
+    """Each row's line number, frame and edges, its `extras` (the next two values, or NaN), and how many it has.
+
+    `mark` is the decimal mark of the seventh values.
+    """
 
     lines: Ints
     frames: Ints
     xyxy: Floats
     extras: Floats
     lengths: Ints
+    mark: str
 
 
 def looks_like_rows(path: Path) -> bool:
@@ -66,7 +70,8 @@ def read_rows(path: Path) -> Rows:
     values = np.frombuffer(table).reshape(-1, len(COLUMNS))
     corners = values[:, 2:4] - 1
     xyxy = np.hstack([corners, corners + values[:, 4:6]])
-    return Rows(np.array(lines, np.int64), values[:, 0].astype(np.int64), xyxy, values[:, 6:].copy(), np.array(lengths))
+    frames, mark = values[:, 0].astype(np.int64), "," if any("," in "".join(row[6:7]) for _, row in regional) else "."
+    return Rows(np.array(lines, np.int64), frames, xyxy, values[:, 6:].copy(), np.array(lengths), mark)
 
 
 def cells_of(line: str) -> list[str]:

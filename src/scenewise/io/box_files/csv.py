@@ -55,7 +55,7 @@ def read(path: Path, columns: str | None) -> Results:
     places, words = stated.places, (*stated.shape.split(), "score")
     headless = bool(columns) and bool(re.match(r"[-+.]?\d", header[places["score"]]))
     body = LongTable(path, separator, 0 if headless else start + 1)
-    rows, numbers, failed = Rows(), array("q"), []
+    rows, numbers, failed, mark = Rows(), array("q"), [], "."
     for line, cells in named_cells(path, [""] * len(header) if headless else header, body, places):
         with at(f"{path}, line {line}"):
             if not (image := clean_name(cell_text(cells["file"]))):
@@ -72,8 +72,9 @@ def read(path: Path, columns: str | None) -> Results:
                 own = [number(cells[word], word) for word in words]
                 rows.add(image, cell_text(cells["class"]), own, "line", line)
                 numbers.append(line)
+                mark = "," if "," in cells["score"] else mark
     values = rows.values
-    with_scores = partial(spliced_lines, path, numbers, partial(_spans, separator, places["score"]), values[:, 4])
+    with_scores = partial(spliced_lines, path, numbers, partial(_spans, separator, places["score"]), mark, values[:, 4])
     with at(path):
         if separator != ",":
             check_grouping(body, [places[word] for word in (*words[:4], "width", "height") if word in places])

@@ -48,6 +48,7 @@ def read(path: Path) -> Results:
     owners = [firsts[name] + np.searchsorted(numbers[name], rows.frames) for name, rows in tables.items()]
     places = tuple((name, frame) for name, own in numbers.items() for frame in own.tolist())
     scores = np.concatenate([rows.extras[:, 0] for rows in tables.values()])
+    first = next(iter(tables.values()))
     return Results(
         np.vstack([rows.xyxy for rows in tables.values()]),
         scores,
@@ -59,7 +60,7 @@ def read(path: Path) -> Results:
         complete=False,
         categories=(UNNAMED,),
         names={},
-        with_scores=partial(spliced_lines, path, array("q", next(iter(tables.values())).lines), _spans, scores),
+        with_scores=partial(spliced_lines, path, array("q", first.lines), _spans, first.mark, scores),
         frames=places,
     )
 

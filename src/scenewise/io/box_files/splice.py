@@ -21,9 +21,12 @@ def spliced(path: Path, find: Callable[[str], Spans], old: Floats, new: Floats) 
 
 
 def spliced_lines(
-    path: Path, lines: Sequence[int], find: Callable[[Sequence[int], str], Spans], old: Floats, new: Floats
+    path: Path, lines: Sequence[int], find: Callable[[Sequence[int], str], Spans], mark: str, old: Floats, new: Floats
 ) -> Iterator[bytes]:
-    """Yield `spliced` in pieces, for rows that end on these `lines`. `find` gets a piece, and the rows' lines in it."""
+    """Yield `spliced` in pieces, for rows that end on these `lines`. `find` gets a piece, and the rows' lines in it.
+
+    `mark` is the scores' decimal mark, which a piece with only whole ones does not show.
+    """
     if not path.is_file():
         raise changed(path)
     codec, done = codec_of(read_bytes(path, 4)), 0
@@ -32,7 +35,7 @@ def spliced_lines(
             ends = [line - done for line in lines[own]]
             done += ends[-1]
             content = "".join(islice(written, ends[-1])).encode(codec)
-            yield splice(content, path, partial(find, ends), old[own], new[own], codec)
+            yield splice(content, path, partial(find, ends), old[own], new[own], codec, mark)
         yield from (line.encode(codec) for line in written)
 
 
@@ -41,9 +44,9 @@ def changed(path: Path) -> InputError:
 
 
 def splice(
-    content: bytes, path: Path, find: Callable[[str], Spans], old: Floats, new: Floats, codec: str | None = None
+    content: bytes, path: Path, find: Callable[[str], Spans], old: Floats, new: Floats, codec: str = "", mark: str = "."
 ) -> bytes:
-    """Return `spliced` for content that is at hand. A piece of a file needs its `codec`."""
+    """Return `spliced` for content that is at hand. A piece of a file needs its `codec` and decimal `mark`."""
     codec = codec or codec_of(content)
     try:
         text = content.decode(codec, "surrogateescape")
@@ -54,7 +57,7 @@ def splice(
         same = False
     if not same:
         raise changed(path)
-    mark, pieces, done = "," if any("," in score for score in written) else ".", [], 0
+    mark, pieces, done = "," if any("," in score for score in written) else mark, [], 0
     for (start, end), before, after in zip(spans, old.tolist(), new.tolist(), strict=True):
         if after != before:
             pieces += [text[done:start], repr(after).replace(".", mark)]
