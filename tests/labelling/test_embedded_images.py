@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import scenewise as sw
+from scenewise.io.inputs import find_inputs
 
 DATA = Path(__file__).parents[1] / "data"
 SHAPE = {"label": "red", "points": [[10, 10], [50, 40]], "shape_type": "rectangle"}
@@ -47,6 +48,15 @@ def test_commands_write_the_same_as_with_image_files(twins, command, model_file,
         assert command(*(word.format(set=folder, out=out, **models) for word in line.split()))[0] == 0
         written.append({file.relative_to(out): file.read_bytes() for file in out.rglob("*.*")})
     assert written[0] == written[1] and written[0]
+
+
+def test_a_namesake_with_its_own_label_file_hides_no_copy(twins, tmp_path):
+    names = [f"{folder}/{k}.png" for folder in ("files", "inside") for k in range(3)]
+    assert [item.name for item in find_inputs([tmp_path]).items] == names
+    (twins[0] / "labels").mkdir()
+    for file in twins[0].glob("*.json"):
+        file.rename(twins[0] / "labels" / file.name)
+    assert [item.name for item in find_inputs([twins[0]]).items] == ["0.png", "1.png", "2.png"]
 
 
 def test_predictions_for_the_original_files_join_them(twins):

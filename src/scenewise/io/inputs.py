@@ -168,7 +168,7 @@ def _folder(given: str | os.PathLike[str], drawings: Path | None, wanted: range)
             videos.append(file)
         else:
             items.append(Item(name, file, 1))
-    if documents and (copies := list(only_copies(map(Path, documents), (item.name for item in items)))):
+    if documents and (copies := list(only_copies(documents, (item.location for item in items)))):
         items += (Item(file.with_name(name).relative_to(folder).as_posix(), file, 1) for file, name in copies)
         items.sort(key=lambda item: [natural_key(part) for part in item.name.split("/")])
     if not items and not videos:

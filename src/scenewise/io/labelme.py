@@ -1,6 +1,7 @@
 """labelme: one JSON file for each image that has been labelled."""
 
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -42,14 +43,26 @@ def find_splits(path: Path, files: Sequence[Path]) -> Splits:
     return {name: partial(read_per_image, _records, "JSON", own, found, name) for name, own in groups.items()}
 
 
-def only_copies(files: Iterable[Path], images: Iterable[str]) -> Iterator[tuple[Path, str]]:
-    """Yield the labelme files that hold an image which is not among the `images`, each with a file name for it."""
-    stems = {folded(image_stem(name)) for name in images}
-    for file in files:
+def only_copies(files: Sequence[str], images: Iterable[str]) -> Iterator[tuple[Path, str]]:
+    """Yield the labelme files that hold an image which is not among the `images`, each with a file name for it.
+
+    Both are paths. An image that lies beside its own JSON file does not stand for its namesakes in other folders.
+    """
+    places, paired, stems = set(map(_place, files)), set[str](), set[str]()
+    for image in filter(is_image_name, images):
+        if (place := _place(image)) in places:
+            paired.add(place)
+        else:
+            stems.add(os.path.basename(place))  # noqa: PTH119, which is far faster for a million
+    for file in (Path(file) for file in files if _place(file) not in paired):
         with suppress(InputError):  # a damaged one is not known to hold an image
             for record in _records(file) if folded(file.stem) not in stems and is_label_file(file) else ():
                 if record.embedded and folded(image_stem(record.alias)) not in stems:
                     yield file, record.embedded
+
+
+def _place(path: str) -> str:
+    return folded(path.rpartition(".")[0])
 
 
 def _records(file: Path) -> list[Record]:
