@@ -1,6 +1,6 @@
 """The time from pixels to final boxes of any models, beside YOLO11n's under the same runtime in the same run.
 
-    python benchmarks/detection.py DATA MODEL... [--split NAME]
+    python benchmarks/detection.py DATA MODEL... [--split NAME] [--ap]
 
 It needs ultralytics, which builds the peer's layers from their configuration. That package is AGPL: install it in an
 environment of this benchmark's own. With random weights the peer finds nothing, which spares it its suppression.
@@ -66,6 +66,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--split", default="val")
+    parser.add_argument("--ap", action="store_true", help="also score each model on the split")
     options = parser.parse_args()
     dataset, models = sw.read_dataset(options.data, options.split), [sw.load(path) for path in options.models]
     detector = models[-1].detector
@@ -75,12 +76,12 @@ def main() -> None:
         pixels = sampling.levels(*image.size)[0][0].cut(image)
         by_shape.setdefault(pixels.shape, []).append(pixels)
     shape, images = max(by_shape.items(), key=lambda item: len(item[1]))
-    images = images[:20]
-    runners = {"YOLO11n": peer(len(dataset.classes), shape)}
-    runners |= {path.name: model.detect for path, model in zip(options.models, models, strict=True)}
-    for path, model in zip(options.models, models, strict=True):
+    images = images[:10]
+    named = {path.name: model for path, model in zip(options.models, models, strict=True)}
+    for name, model in list(named.items()):
         if isinstance(model.detector, DeepDetector):
-            runners[f"{path.name}, with no savings"] = unthrifty(model).detect
+            named[f"{name}, with no savings"] = unthrifty(model)
+    runners = {"YOLO11n": peer(len(dataset.classes), shape)} | {name: model.detect for name, model in named.items()}
     times = {name: [] for name in runners}
     for _ in range(ROUNDS):
         for name, detect in runners.items():
@@ -91,6 +92,9 @@ def main() -> None:
     print(f"{len(images)} images of {shape[1]} x {shape[0]}, the median of {ROUNDS} rounds")
     for name, own in times.items():
         print(f"{name}: {np.median(own):.2f} ms, {np.median(own) / np.median(times['YOLO11n']):.2f} times the peer's")
+    if options.ap:
+        for name, model in named.items():
+            print(f"{name}: AP {100 * sw.evaluate(dataset, model).ap:.1f}")
 
 
 if __name__ == "__main__":
