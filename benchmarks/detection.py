@@ -24,7 +24,7 @@ from scenewise.features.backbone import fetch_backbone
 from scenewise.features.runtime import Network
 from scenewise.learn.export import export
 
-ROUNDS = 5
+ROUNDS = 9
 
 
 def peer(classes: int, shape: tuple[int, ...]):

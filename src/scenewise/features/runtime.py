@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -75,10 +75,11 @@ class Network:
                 requests, is_first = vars(self._local), not self._variants
                 if (key := str(shapes)) not in requests:
                     requests[key] = self._compiled(workers() if is_worker() else 1, shapes).create_infer_request()
+                infer = partial(requests[key].infer, inputs, share_inputs=True)
                 if is_first:
                     # OpenVINO's binding sets up static values on first use, and deadlocks if two threads do at once.
-                    return tuple(requests[key].infer(inputs).to_tuple())
-            return tuple(requests[key].infer(inputs).to_tuple())
+                    return tuple(infer().to_tuple())
+            return tuple(infer().to_tuple())
 
     @cached_property
     def _on_gpu(self) -> Callable[[Sequence[NDArray[Any]]], tuple[NDArray[Any], ...]]:
