@@ -69,6 +69,16 @@ def test_sampled_attention_hardly_changes_the_tokens(real_backbone, tmp_path):
     assert 0 < np.square(sampled - exact).mean() < 0.03 * exact.var(axis=0).mean()
 
 
+def test_onnxruntime_agrees_on_sampled_attention(tiny_backbone, monkeypatch):
+    monkeypatch.setattr(runtime, "has_bfloat16", lambda: False)
+    monkeypatch.setattr(cuda, "_PROVIDER", "CPUExecutionProvider")
+    weights, rng = read_weights(tiny_backbone), np.random.default_rng(0)
+    graph = build_graph(weights, taps_of(weights), sampled=True)
+    for shape in ((1, 14, 14, 3), (1, 126, 98, 3)):
+        pixels = rng.integers(256, size=shape, dtype=np.uint8)
+        np.testing.assert_allclose(Network(graph)(pixels)[0], cuda.on_gpu(graph)([pixels])[0], atol=0.01)
+
+
 def test_a_patch_that_was_passed_over_keeps_its_early_channels_and_the_probe_finds_objects():
     torch.manual_seed(0)
     samples = torch.randn(3000, 64) @ torch.randn(64, 64)

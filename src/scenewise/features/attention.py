@@ -1,8 +1,8 @@
 """Sampled attention: a token reads all of its own band of the image, and one token in eight of the rest.
 
-Each sampled token counts for eight, so the softmax is estimated and not cut short. Bands alone change DINOv2's tokens
-about seven times as much, since many of its heads average over the whole image. Indices are found in integers only:
-a runtime may do any other arithmetic in bfloat16.
+Each sampled token counts for eight, so the softmax is estimated and not cut short. Plain windows cost several points of
+AP, since many of DINOv2's heads average over the whole image. Indices are found in integers only: a runtime may do any
+other arithmetic in bfloat16.
 """
 
 import math

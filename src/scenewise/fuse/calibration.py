@@ -14,7 +14,7 @@ from scenewise.metrics.curves import precision_recall
 _LEAST_SLOPE = 0.05
 _CLASS_PRECISION = 4.0
 _FEWEST_BOXES = 10
-_UNTESTED_THRESHOLD = 0.15
+_UNTESTED_THRESHOLD = 0.1
 
 
 @dataclass(frozen=True, eq=False)
