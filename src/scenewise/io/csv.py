@@ -92,9 +92,12 @@ def find_splits(path: Path, files: Sequence[Path]) -> Splits:
 def read_table(path: Path, known: _Known) -> Table:
     """Split a file at the commas, semicolons or tabs that show the most `known` columns, each with its other names."""
     text = read_text(path)
-    head = _head(path, known, lambda separator: _cells(io.StringIO(text, newline=None), separator, f"{path}: "))
-    with at(path):
-        return head._replace(lines=_split(text, head.separator))
+
+    def split(separator: str) -> Iterator[tuple[int, list[str]]]:
+        return _cells(io.StringIO(text, newline=None), separator, f"{path}: ")
+
+    head = _head(path, known, split)
+    return head._replace(lines=list(split(head.separator)))
 
 
 def read_head(path: Path, known: _Known) -> Table:

@@ -40,14 +40,9 @@ def train_deep(job: Job) -> Trained:
 
 
 def teach_deep(job: Job, plan: Plan, backbone: Backbone, all_pixels: bool = False) -> tuple[list[DeepDetector], Cache]:
-    """Return what `_learn` does, and the examples that it learned from."""
+    """Return a detector that learned from every image and one blind to each fold, and their examples."""
     training_device()  # so that a missing one is told before the long pass over the images
     cache = fill_cache(job, backbone, plan.views, all_pixels or _has_many_classes(job))
-    return _learn(job, plan, backbone, cache), cache
-
-
-def _learn(job: Job, plan: Plan, backbone: Backbone, cache: Cache) -> list[DeepDetector]:
-    """Return a detector that learned from every image, and then one that is blind to each fold."""
     classes, examples, box_counts = job.dataset.classes, cache.examples, job.dataset.box_counts()
     namers: Sequence[Namer | None] = [None] * (len(job.folds) + 1)
     if _has_many_classes(job):
@@ -68,10 +63,11 @@ def _learn(job: Job, plan: Plan, backbone: Backbone, cache: Cache) -> list[DeepD
         partial(teach, heads, head_lessons, plan.head_steps, job, "Learning to find objects"),
         partial(teach, refiners, refiner_lessons, plan.refiner_steps, job, "Learning their edges"),
     )
-    return [
+    detectors = [
         DeepDetector(classes, backbone, cache.reducer, head, refiner, _USUAL_PROPOSALS, _STRONG, _PROMISING, namer)
         for head, refiner, namer in zip(*map(as_networks, taught), namers, strict=True)
     ]
+    return detectors, cache
 
 
 def _has_many_classes(job: Job) -> bool:
